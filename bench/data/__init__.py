@@ -1,0 +1,1 @@
+"""From files to datasets, and from datasets to what a method may train on."""

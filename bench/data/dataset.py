@@ -1,0 +1,24 @@
+"""A dataset as loaded, whatever its layout on disk."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    items: pd.DataFrame
+    """`item_id`, `title`, `category` and `image` (an absolute path), all text. Missing content is the empty string."""
+    bundles: pd.DataFrame
+    """`bundle` (numbered from 0), `item` (a row of `items`), and the `user` and `order` that the bundle came from.
+
+    Users and orders are numbered as in the log, or -1 if unknown. A bundle has two or more distinct items.
+    """
+    log: pd.DataFrame
+    """`item`, `user`, `order` (-1 if blank) and `time` (seconds since 1970, or NaN), in file order. It may be empty."""
+    notes: tuple[str, ...] = ()
+    """What a reader of the scores must know: credit, what was dropped, how the data differs from the paper's."""
+    synthetic: bool = False
+    incomplete: str = ""
+    """For a dataset of the paper: one line on what this copy lacks, with the command that fetches it."""

@@ -1,0 +1,1 @@
+"""Cross-Item Relational Pre-training (CIRP) as a library."""

@@ -1,0 +1,108 @@
+"""What a method returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from methods.corpus import Array
+from methods.errors import UserError
+
+Matrix: TypeAlias = Any
+"""A 2-D NumPy array or a SciPy sparse matrix."""
+
+Similarity: TypeAlias = Literal["cosine", "dot"]
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """One row per item, in the order in which the items were given."""
+
+    vectors: Matrix
+    missing: Array | None = None
+    """Marks the items that have no vector. They tie for last place, and add nothing as seeds."""
+    queries: Matrix | None = None
+    """The rows that stand for items as seeds, where these differ from `vectors`."""
+    encode_seeds: Callable[[Array], Array] | None = None
+    """Replaces the seeds' mean. It maps a (queries, longest) array of rows, padded with -1, to query vectors."""
+    similarity: Similarity = "cosine"
+
+    @property
+    def present(self) -> Array:
+        return np.ones(self.vectors.shape[0], dtype=bool) if self.missing is None else ~self.missing
+
+    def checked(self, count: int) -> Embeddings:
+        """These embeddings as float32 with zeros for missing items, or an error that says what is wrong."""
+        if self.similarity not in ("cosine", "dot"):
+            raise UserError(f"The similarity is '{self.similarity}'. Use 'cosine' or 'dot'.")
+        missing = np.zeros(count, dtype=bool) if self.missing is None else np.asarray(self.missing)
+        if missing.shape != (count,) or missing.dtype != bool:
+            raise UserError(f"`missing` is {missing.dtype} {missing.shape}. Give one boolean for each of {count} items.")
+        vectors = _checked_matrix("vectors", self.vectors, missing)
+        queries = None if self.queries is None else _checked_matrix("query vectors", self.queries, missing)
+        if queries is not None and queries.shape != vectors.shape:
+            raise UserError(f"The query vectors have shape {queries.shape}. Give the vectors' shape, {vectors.shape}.")
+        return Embeddings(vectors, missing, queries, self.encode_seeds, self.similarity)
+
+
+def _checked_matrix(name: str, matrix: Matrix, missing: Array) -> Matrix:
+    from scipy import sparse
+
+    try:
+        with np.errstate(over="ignore"):
+            convert = sparse.csr_array if sparse.issparse(matrix) else np.asarray
+            matrix = convert(matrix, dtype=np.float32)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f"The {name} are not a matrix of numbers ({error}). Give a NumPy or SciPy matrix.") from error
+    if matrix.ndim != 2 or matrix.shape[0] != len(missing) or matrix.shape[1] == 0:
+        raise UserError(f"The {name} have shape {matrix.shape}. Give one row per item: ({len(missing)}, width).")
+    if sparse.issparse(matrix):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        owners = np.repeat(np.arange(len(missing)), np.diff(matrix.indptr))
+        matrix.data[missing[owners]] = 0
+        broken = len(np.unique(owners[~np.isfinite(matrix.data)]))
+    else:
+        matrix = np.where(missing[:, None], np.float32(0), matrix) if missing.any() else matrix
+        broken = int((~np.isfinite(matrix).all(axis=1)).sum())
+    if broken:
+        raise UserError(f"{broken} of the {name} hold NaN or infinity. Give finite values, or mark them as missing.")
+    return matrix
+
+
+def unit_rows(matrix: Matrix) -> Matrix:
+    """The rows scaled to length 1. Rows of zeros stay zero."""
+    lengths = row_norms(matrix)
+    return scale_rows(matrix, 1 / np.where(lengths > 0, lengths, 1))
+
+
+def row_norms(matrix: Matrix) -> Array:
+    if isinstance(matrix, np.ndarray):
+        return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
+    return np.sqrt(np.asarray(matrix.astype(np.float64).power(2).sum(axis=1)).ravel())
+
+
+def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
+    factors = factors.astype(np.float32)
+    if isinstance(matrix, np.ndarray):
+        return matrix * factors[:, None]
+    scaled = matrix.tocsr().astype(np.float32)
+    scaled.data *= np.repeat(factors, np.diff(scaled.indptr))
+    return scaled
+
+
+def look_up(table: Array, owners: Array, ids: Array) -> Embeddings:
+    """Embeddings from a fitted table whose rows belong to the sorted item ids `owners`. Other items are missing."""
+    rows = positions(owners, ids)
+    return Embeddings(np.where(rows[:, None] >= 0, table[rows], np.float32(0)), missing=rows < 0)
+
+
+def positions(known: Array, wanted: Array) -> Array:
+    """Where each wanted value stands in the sorted array `known`, or -1."""
+    if not len(known):
+        return np.full(wanted.shape, -1)
+    found = np.searchsorted(known, wanted).clip(max=len(known) - 1)
+    return np.where(known[found] == wanted, found, -1)

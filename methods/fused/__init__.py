@@ -1,0 +1,1 @@
+"""REL-SEM methods: content and relations together."""

@@ -1,0 +1,79 @@
+"""The plugin contract."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+from methods.corpus import Corpus, Items
+from methods.embeddings import Embeddings
+
+if TYPE_CHECKING:
+    from methods.context import Context
+
+
+class Family(StrEnum):
+    """The groups of the paper's Table 2, and the baselines."""
+
+    BASELINE = "baseline"
+    REL_ONLY = "REL-only"
+    SEM_ONLY = "SEM-only"
+    REL_SEM = "REL-SEM"
+
+
+class Profile(StrEnum):
+    """How much work a run may do. A config's defaults are its `laptop` values."""
+
+    SMOKE = "smoke"
+    LAPTOP = "laptop"
+    PAPER = "paper"
+
+
+class MethodConfig(BaseModel):
+    """A method's settings. A docstring under a field documents it."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+@dataclass(frozen=True)
+class Range:
+    """An interval to search. It is an interval of integers if both ends are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+Presets: TypeAlias = Mapping[Profile, Mapping[str, Any]]
+SearchSpace: TypeAlias = Mapping[str, Range | Sequence[Any]]
+
+
+class Method(ABC):
+    """A way to represent items. Import heavy libraries inside `embed`, so that listing methods stays quick."""
+
+    Config: ClassVar[type[MethodConfig]] = MethodConfig
+    profiles: ClassVar[Presets] = {}
+    """The settings that a profile changes."""
+    search_space: ClassVar[SearchSpace] = {}
+    """What `bench tune` varies: a range or a list of choices for each setting."""
+
+    def __init__(self, config: MethodConfig) -> None:
+        self.config: Any = config
+
+    def builds_on(self) -> Sequence[str]:
+        """The methods that this one may ask its context for. They become part of its cache key."""
+        return ()
+
+    def check_ready(self) -> None:  # noqa: B027
+        """Raise `Skip` if weights cannot be had. It runs before any worker starts, so it must be quick."""
+
+    @abstractmethod
+    def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
+        """One row for each of `items`, from what was fitted on `corpus` alone."""

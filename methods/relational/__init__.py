@@ -1,0 +1,1 @@
+"""REL-only methods: RecBole models trained on the log alone."""

@@ -1,0 +1,1 @@
+"""SEM-only methods: encoders of titles and images."""
