@@ -1,0 +1,131 @@
+"""Where a backbone's files come from. Nothing here imports torch, so that asking is quick."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from cirp.errors import CirpError, WeightsUnavailable
+
+Kind: TypeAlias = Literal["clip", "blip", "siglip", "sentence", "paired"]
+Layout: TypeAlias = tuple[tuple[str, ...], ...]
+"""The files that a model needs, as groups of alternatives. The weights come first."""
+
+TINY = "tiny"
+"""In place of a model's name: a small random model, made on the spot."""
+PICKLED = "pytorch_model.bin"
+"""Taken from the hub alone, where BLIP is published in this form, and read by torch's weights-only loader."""
+TIMEOUT_SECONDS = 4
+
+OPEN_CLIP: Layout = (("open_clip_model.safetensors",), ("open_clip_config.json",))
+TIMM: Layout = (("model.safetensors",), ("config.json",))
+WEIGHTS: Layout = (("model.safetensors", "model.safetensors.index.json", PICKLED), ("config.json",))
+TEXT: Layout = (*WEIGHTS, ("tokenizer.json", "vocab.txt", "tokenizer.model", "spiece.model"))
+TEXT_AND_IMAGE: Layout = (*TEXT, ("preprocessor_config.json", "processor_config.json"))
+LAYOUTS = {"clip": OPEN_CLIP, "blip": TEXT_AND_IMAGE, "siglip": TEXT_AND_IMAGE, "sentence": TEXT, "paired": TEXT}
+
+CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"
+BLIP_MODEL = "Salesforce/blip-itm-base-coco"
+BLIP_DECODER = "Salesforce/blip-image-captioning-base"
+SIGLIP_MODEL = "google/siglip2-base-patch16-224"
+SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+TIMM_MODEL = "timm/resnet18.a1_in1k"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A pretrained backbone. Each model is a hub name, a local folder or `tiny`."""
+
+    kind: Kind = "clip"
+    model: str = CLIP_MODEL
+    image_model: str = TIMM_MODEL
+    """For `paired`: the timm model beside the text model."""
+    image_size: int = 224
+    """For `blip`: the side in pixels. The position embeddings are interpolated to it."""
+    projected: bool = True
+    """Whether item vectors are taken after the contrastive projection. The authors take BLIP's before it."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in LAYOUTS:
+            raise CirpError(f"Unknown kind of backbone '{self.kind}'. Choose from: {', '.join(LAYOUTS)}.")
+
+    @property
+    def label(self) -> str:
+        """A name to show, without local paths."""
+        models = [self.image_model, self.model] if self.kind == "paired" else [self.model]
+        return " + ".join(f"tiny random {self.kind}" if model == TINY else _shown(model) for model in models)
+
+    def check(self) -> None:
+        """Raise `WeightsUnavailable` unless the files are here or on the hub. Downloads nothing."""
+        check_model(self.model, LAYOUTS[self.kind])
+        if self.kind == "paired":
+            check_model(self.image_model, TIMM)
+
+
+def check_model(model: str, layout: Layout) -> None:
+    if model != TINY and _on_this_machine(model, layout) is None:
+        _weights_on_hub(model, layout)
+
+
+def fetch(model: str, layout: Layout) -> Path:
+    """The folder with the model's files, downloaded if need be."""
+    if folder := _on_this_machine(model, layout):
+        return folder
+    from huggingface_hub import snapshot_download
+
+    weights = _weights_on_hub(model, layout)
+    # The small files come last, so that a broken download does not look complete.
+    for patterns in ([weights.replace(".safetensors.index.json", "-*.safetensors")], ["*.json", "*.txt", "*.model"]):
+        try:
+            folder = Path(snapshot_download(model, allow_patterns=patterns))
+        except Exception as error:
+            raise _unavailable(model, f"the download failed with {type(error).__name__}") from error
+    assert folder is not None
+    return folder
+
+
+def _is_local(model: str) -> bool:
+    return model.startswith((".", "~")) or model.count("/") > 1 or Path(model).is_absolute() or Path(model).is_dir()
+
+
+def _shown(model: str) -> str:
+    return Path(model).expanduser().resolve().name if _is_local(model) else model
+
+
+def _on_this_machine(model: str, layout: Layout) -> Path | None:
+    if _is_local(model):
+        folder = Path(model).expanduser()
+        if not folder.is_dir():
+            raise WeightsUnavailable(f"there is no model folder '{_shown(model)}'; give a folder or a hub name")
+        for names in layout:
+            if not any((folder / name).is_file() for name in names if name != PICKLED):
+                cure = "save the whole model there, with safetensors weights (pickles are not read)"
+                raise WeightsUnavailable(f"the model folder '{_shown(model)}' has no {names[0]}; {cure}")
+        return folder
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        config = try_to_load_from_cache(model, layout[1][0])
+    except HFValidationError:
+        raise WeightsUnavailable(f"'{model}' is neither a folder nor a hub name such as 'owner/model'") from None
+    if isinstance(config, str) and all(any(Path(config).with_name(n).is_file() for n in names) for names in layout):
+        return Path(config).parent
+    return None
+
+
+def _weights_on_hub(model: str, layout: Layout) -> str:
+    from huggingface_hub import model_info
+
+    try:
+        files = {file.rfilename for file in model_info(model, timeout=TIMEOUT_SECONDS).siblings or []}
+    except Exception as error:  # The client's own messages hold addresses, which do not belong in a stored result.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        raise _unavailable(model, f"the hub answers {status}" if status else "the hub cannot be reached") from error
+    for names in layout:
+        if files.isdisjoint(names):
+            raise _unavailable(model, f"its repository has no {names[0]}")
+    return next(name for name in layout[0] if name in files)
+
+
+def _unavailable(model: str, cause: str) -> WeightsUnavailable:
+    return WeightsUnavailable(f"the weights of {model} cannot be had ({cause}); give a local folder as the model")

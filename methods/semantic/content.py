@@ -1,0 +1,59 @@
+"""Item vectors from an encoder, cached for each distinct title and image."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cirp.vectors import Modality, item_vectors
+from methods import Context, Embeddings, Input, Items
+from methods.corpus import Array
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Titles or image files, each with its cache key."""
+
+    modality: Modality
+    values: Array
+    keys: Array
+
+    @classmethod
+    def of(cls, items: Items, modality: Modality) -> "Contents":
+        if modality == "text":
+            return cls(modality, items.titles, items.titles)
+        return cls(modality, items.images, items.image_digests)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Array) -> "Contents":
+        return Contents(self.modality, self.values[rows], self.keys[rows])
+
+    @property
+    def noun(self) -> str:
+        return "titles" if self.modality == "text" else "images"
+
+    def cached(self, context: Context, space: str, compute: Callable[["Contents"], Array]) -> Array:
+        """A row for each content. `compute` gets those that the cache lacks."""
+        return context.by_content(f"{space} {self.modality}", self.keys.tolist(), lambda rows: compute(self[rows]))
+
+    def mapped(self, context: Context, function: Callable[..., Array]) -> Array:
+        """`Encoder.encode` or `Encoder.lower_states` of these contents, under a progress bar."""
+        with context.progress(f"encoding {self.noun}", len(self)) as advance:
+            return function(self.modality, self.values.tolist(), advance)
+
+
+def embed_content(
+    context: Context, space: str, items: Items, modalities: Iterable[Modality], encode: Callable[[Contents], Array]
+) -> Embeddings:
+    """The mean of each item's unit vectors. `encode` is called only for what the cache lacks."""
+    parts = []
+    for modality in modalities:
+        if len(rows := np.flatnonzero(items.has(Input(modality)))):
+            vectors = Contents.of(items, modality)[rows].cached(context, space, encode)
+            parts.append((rows, vectors))
+            if bad := int((~vectors.any(axis=1)).sum()):
+                context.record(note=f"{bad} of {len(rows)} images are damaged or too large, and were left out")
+    vectors = item_vectors(len(items), parts)
+    return Embeddings(vectors, missing=~vectors.any(axis=1))
