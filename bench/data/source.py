@@ -1,11 +1,20 @@
 """Where a dataset is. This module is light, because `bench list` and cached runs use it without loading data."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from bench.data import published
+from bench.errors import DataError
+from methods.errors import unknown
+
 BUNDLEREC = ("clothing", "electronic", "food")
 DEMO = "demo"
+
+MANIFEST = "dataset.toml"
+TABLES = ("items", "bundles", "interactions")
+SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
 @dataclass(frozen=True)
@@ -16,4 +25,70 @@ class Source:
 
     def tables(self) -> list[Path]:
         """Every file, images aside, whose bytes decide what `load` returns."""
-        return sorted(path for path in self.folder.iterdir() if path.is_file() and not path.name.startswith("."))
+        if self.layout == "bundlerec":
+            files = [self.folder / name for name in (*published.FILES, published.FETCHED_ITEMS)]
+        else:
+            files = [self.folder / MANIFEST, *(path for table in TABLES for path in table_files(self.folder, table))]
+        return sorted(path for path in files if path.is_file())
+
+
+def locate(name_or_path: str, data_dir: Path, cache_dir: Path) -> Source:
+    """Find a dataset by built-in name, by path, or by its folder's name under `data_dir`, in that order.
+
+    The demo is generated, and a BundleRec domain downloaded, on first use.
+    """
+    if name_or_path == DEMO:
+        from bench.data.demo_cache import demo_folder
+
+        return Source(DEMO, "folder", demo_folder(cache_dir))
+    if name_or_path in BUNDLEREC:
+        folder = bundlerec_folder(name_or_path, data_dir)
+        if _missing_files(folder):
+            from bench.data.fetch.domain import fetch_domain
+
+            fetch_domain(name_or_path, data_dir)
+        return Source(name_or_path, "bundlerec", folder)
+    path = Path(name_or_path).expanduser()
+    folders = [folder for folder in (path, data_dir / path) if name_or_path and folder.is_dir()]
+    if folders:
+        folder = next((folder for folder in folders if _layout(folder)), folders[0])
+        # A link goes by its own name, not by its target's.
+        return Source(Path(os.path.abspath(folder)).name, _layout(folder) or "folder", folder.resolve())  # noqa: PTH100
+    if path.is_file():
+        raise DataError(f"{path} is a file, and a dataset is a folder. `bench data import` makes one from orders.")
+    if len(path.parts) > 1:
+        raise DataError(f"There is no folder {path}. Check the path.")
+    raise unknown("dataset", name_or_path, (name for name, _ in available(data_dir)))
+
+
+def available(data_dir: Path) -> list[tuple[str, str]]:
+    """Each dataset that can be asked for by name, with a few words on its state."""
+    found = [(DEMO, "a small synthetic shop, generated on first use")]
+    for domain in BUNDLEREC:
+        folder = bundlerec_folder(domain, data_dir)
+        state = "with fetched images" if (folder / published.FETCHED_ITEMS).is_file() else "text only"
+        found.append((domain, f"BundleRec, {'downloaded on first use' if _missing_files(folder) else state}"))
+    for folder in sorted(data_dir.glob("[!.]*/")):
+        if folder.name not in (DEMO, *BUNDLEREC) and os.access(folder, os.R_OK | os.X_OK) and _layout(folder):
+            found.append((folder.name, "a folder in the data directory"))
+    return found
+
+
+def bundlerec_folder(domain: str, data_dir: Path) -> Path:
+    return (data_dir / "bundlerec" / domain).resolve()
+
+
+def table_files(folder: Path, table: str) -> list[Path]:
+    """The files that could hold one of a dataset folder's tables. There should be one."""
+    names = {table + suffix for suffix in SUFFIXES}
+    return sorted(path for path in folder.glob("*") if path.name.lower() in names)
+
+
+def _missing_files(folder: Path) -> bool:
+    return not all((folder / name).is_file() for name in published.FILES)
+
+
+def _layout(folder: Path) -> Literal["bundlerec", "folder"] | None:
+    if any(table_files(folder, table) for table in TABLES):
+        return "folder"
+    return "bundlerec" if any((folder / name).is_file() for name in published.FILES) else None

@@ -1,0 +1,25 @@
+"""CSV that a spreadsheet opens without running any of it."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_FORMULA = r"'*[=+@-]"
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Text that would start a formula gets a leading apostrophe, which `read_table` takes off again."""
+    guarded = {
+        column: values.mask(values.str.contains(f"^{_FORMULA}"), "'" + values)
+        for column, values in table.items()
+        if pd.api.types.is_string_dtype(values)
+    }
+    table.assign(**guarded).to_csv(path, index=False, lineterminator="\n")
+
+
+def unguard(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(pc.starts_with(values, "'")).as_py():
+        return values
+    return pc.replace_substring_regex(values, f"^'({_FORMULA})", r"\1")
