@@ -6,7 +6,7 @@ import json
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -132,7 +132,8 @@ class Context:
         `compute` gets the positions in `keys` that the cache lacks.
         """
         folder = self.cache_dir / "features" / digest(space, self.plan.code)
-        rows, saved_seconds = rows_by_content(folder, keys, compute)
+        with _locked(folder):
+            rows, saved_seconds = rows_by_content(folder, keys, compute)
         self.ledger.count(folder / digest(list(keys)), saved_seconds)
         return rows
 
@@ -164,10 +165,8 @@ class Context:
     def _once(
         self, name: str, make: Callable[[], Mapping[str, Any]], sound: Callable[[dict[str, Array]], bool]
     ) -> dict[str, Array]:
-        from filelock import FileLock
-
         path = self.work_dir / f"{name}.npz"
-        with FileLock(path.with_suffix(".lock")):
+        with _locked(path):
             stored = load_arrays(path)
             if stored is None or not sound(stored):
                 began, arrays = self.ledger.now(), make()
@@ -182,3 +181,10 @@ class Context:
         for note in about["notes"]:
             self.record(note=note)
         return stored
+
+
+def _locked(path: Path) -> AbstractContextManager[Any]:
+    """Makes a second run wait for a cache entry and not compute it too."""
+    from filelock import FileLock
+
+    return FileLock(path.with_suffix(".lock"))

@@ -73,8 +73,8 @@ class Interactions:
     """Numbered from 0. Related purchases: one order, or a user's run of purchases."""
     times: Array
     """Seconds since 1970, or NaN."""
-    sequential: bool
-    """Whether only neighbouring rows of a basket are related. In an order, all of them are."""
+    sequential: Array
+    """True in a run of purchases, where only neighbouring rows are related. In an order, all rows are."""
 
     def __len__(self) -> int:
         return len(self.items)

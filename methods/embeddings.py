@@ -40,7 +40,9 @@ class Embeddings:
             raise UserError(f"The similarity is '{self.similarity}'. Use 'cosine' or 'dot'.")
         missing = np.zeros(count, dtype=bool) if self.missing is None else np.asarray(self.missing)
         if missing.shape != (count,) or missing.dtype != bool:
-            raise UserError(f"`missing` is {missing.dtype} {missing.shape}. Give one boolean for each of {count} items.")
+            raise UserError(
+                f"`missing` is {missing.dtype} {missing.shape}. Give one boolean for each of {count} items."
+            )
         vectors = _checked_matrix("vectors", self.vectors, missing)
         queries = None if self.queries is None else _checked_matrix("query vectors", self.queries, missing)
         if queries is not None and queries.shape != vectors.shape:

@@ -54,7 +54,9 @@ class Plan:
         return own | {key: value for plan in self.prerequisites.values() for key, value in plan.changes.items()}
 
 
-def make_plan(registry: Registry, name: str, profile: Profile, overrides: Overrides, _via: tuple[str, ...] = ()) -> Plan:
+def make_plan(
+    registry: Registry, name: str, profile: Profile, overrides: Overrides, _via: tuple[str, ...] = ()
+) -> Plan:
     """Resolve settings: the config's defaults, then the profile's, then the user's."""
     if name in _via:
         raise UserError(f"Methods build on each other in a circle: {' -> '.join((*_via, name))}.")
@@ -70,7 +72,9 @@ def make_plan(registry: Registry, name: str, profile: Profile, overrides: Overri
         subject = f"{name}.{setting}" if setting else name
         raise UserError(f"Bad setting for {subject}: {problem['msg']}. See `bench list {name}`.") from None
     method = entry.method(config)
-    prerequisites = {other: make_plan(registry, other, profile, overrides, (*_via, name)) for other in method.builds_on()}
+    prerequisites = {
+        other: make_plan(registry, other, profile, overrides, (*_via, name)) for other in method.builds_on()
+    }
     defaults = config_class.model_construct(**preset).model_dump(mode="json", warnings=False)
     return Plan(entry, method, prerequisites, dict.fromkeys(config_class.model_fields) | defaults)
 

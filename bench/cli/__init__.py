@@ -1,0 +1,35 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from bench.cli import cache, check_method, complete, data, export, leaderboard, listing, run, study, tune
+from methods.errors import Skip, UserError
+
+app = typer.Typer(
+    help="Given some items of a bundle, which item representation best finds the rest?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(leaderboard.leaderboard)
+app.command("list")(listing.show)
+app.command()(tune.tune)
+app.command()(study.study)
+app.command()(complete.complete)
+app.command()(export.export)
+app.command()(check_method.check_method)
+app.add_typer(data.app, name="data")
+app.add_typer(cache.app, name="cache")
+
+
+def main() -> None:
+    try:
+        app(prog_name="bench")
+    except (UserError, Skip, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

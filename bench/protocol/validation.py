@@ -1,0 +1,78 @@
+"""Validation queries, made from baskets that are held out of the log."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bench.evaluate.ranking import rank
+from bench.protocol.queries import leave_one_out
+from bench.protocol.relations import changes, distinct, extents, keep_rows, relate, scramble
+from methods.corpus import Array, Corpus, Input
+from methods.embeddings import Embeddings
+from methods.validation import Validation, spans
+
+HELD_OUT_ONE_IN = 5
+MIN_QUERIES, MAX_QUERIES = 300, 4_000
+MAX_CANDIDATES = 5_000
+LONGEST_RUN, LARGEST_ORDER = 4, 10
+"""Longer baskets are cut into pieces of this size, to resemble bundles."""
+
+
+class Validator:
+    """Holds out the same baskets for every method, and makes queries of the items that have a method's inputs."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._made: dict[frozenset[Input], Validation | None] = {}
+
+    def __call__(self, inputs: frozenset[Input]) -> Validation | None:
+        if inputs not in self._made:
+            self._made[inputs] = self._make(inputs)
+        return self._made[inputs]
+
+    @cached_property
+    def _held_out(self) -> Array:
+        log = self._corpus.interactions
+        # Salted with the log's length, so that a training split can be split again.
+        return scramble(log.baskets + (len(log) << 32)) % HELD_OUT_ONE_IN == 0
+
+    @cached_property
+    def _train(self) -> Corpus:
+        log = keep_rows(self._corpus.interactions, ~self._held_out)
+        return replace(self._corpus, interactions=log, relations=relate(log, len(self._corpus)))
+
+    def _make(self, inputs: frozenset[Input]) -> Validation | None:
+        eligible = self._train.has(*inputs) if inputs else np.ones(len(self._corpus), dtype=bool)
+        pieces, members = self._pieces(eligible)
+        if len(members) < MIN_QUERIES:
+            return None
+        asked = distinct(members)
+        eligible[asked] = False
+        others = np.flatnonzero(eligible)
+        others = others[np.argsort(scramble(others))[: max(MAX_CANDIDATES - len(asked), 0)]]
+        candidates = np.sort(np.append(asked, others))
+        queries = leave_one_out(pieces, np.searchsorted(candidates, members))
+
+        def score(embeddings: Embeddings) -> float:
+            return float(rank(embeddings.checked(len(candidates)), queries).ndcg(20).mean())
+
+        return Validation(self._train, self._corpus.items[candidates], queries, score)
+
+    def _pieces(self, eligible: Array) -> tuple[Array, Array]:
+        """Bundle-sized pieces of the held-out baskets, as a piece and an item for each entry."""
+        whole = self._corpus.interactions
+        log = keep_rows(whole, self._held_out & eligible[whole.items])
+        starts, sizes = extents(log.baskets)
+        place = np.arange(len(log)) - np.repeat(starts, sizes)
+        piece = np.cumsum(place % np.where(log.sequential, LONGEST_RUN, LARGEST_ORDER) == 0) - 1
+        cut_from_order = ~log.sequential & (np.repeat(sizes, sizes) > LARGEST_ORDER)
+        pieces, members = np.divmod(distinct(piece * len(eligible) + log.items), len(eligible))
+        starts, sizes = extents(pieces)
+        # Pieces of large orders are the least like bundles, so they are used only to reach a fair number of queries.
+        loose = cut_from_order[changes(piece)]
+        chosen = np.lexsort((scramble(np.arange(len(starts))), loose))
+        chosen = chosen[sizes[chosen] > 1]
+        chosen = chosen[np.cumsum(sizes[chosen]) <= np.where(loose[chosen], 3 * MIN_QUERIES, MAX_QUERIES)]
+        rows = spans(starts[chosen], sizes[chosen])
+        return pieces[rows], members[rows]

@@ -1,0 +1,140 @@
+"""One dataset's page: its tables, what they cost, and what data lies behind them."""
+
+from collections.abc import Sequence
+
+from bench.evaluate.uncertainty import LEVEL
+from bench.report.markup import bullets, metric_label, page, table, text
+from bench.report.overview import LEGEND, SMOKE_WARNING, Score, dataset_title, footing_sentence
+from bench.report.quoted import DIFFERENCE, quoted
+from bench.report.standings import HEADLINE, Row, Standings
+from bench.runs.records import Board, Facts
+
+FREQUENT = 10
+"""A target is rare if the log has it, but fewer times than this."""
+
+
+def dataset_page(shown: Sequence[Standings], earlier: Sequence[Standings], cost_figure: str, studies: str) -> str:
+    board = shown[0].board
+    blocks = [f"# {text(dataset_title(board))}", "[All datasets](README.md)"]
+    if board.facts.synthetic:
+        blocks += ["> This data is synthetic. Its scores say nothing about real shops."]
+    blocks += [LEGEND]
+    for standings in shown:
+        blocks += _ranking(standings, "##")
+    if cost_figure:
+        blocks += ["## Quality against cost", f"![R@20 against seconds]({cost_figure})", _cost_sentence(shown)]
+    for facts in {standings.board.facts.fingerprint: standings.board.facts for standings in shown}.values():
+        blocks += _data(facts)
+    if studies:
+        blocks += [f"## Studies\n\n[The paper's studies on this dataset]({studies})"]
+    if earlier:
+        blocks += ["## Other footings", "These ran on other data, or with another profile or protocol."]
+        for standings in earlier:
+            blocks += _ranking(standings, "###")
+    return page(*blocks)
+
+
+def _ranking(standings: Standings, heading: str) -> list[str]:
+    board = standings.board
+    blocks = [
+        f"{heading} {board.footing.setting.title()}",
+        SMOKE_WARNING * (board.footing.profile == "smoke"),
+        f"{footing_sentence(board.footing)} {len(board.clusters):,} queries and {board.candidates:,} candidates; "
+        f"the corpus has {board.corpus_items:,} items and {board.relations:,} relations. "
+        f"Intervals resample {board.cluster_unit}. Data fingerprint `{board.facts.fingerprint}`.",
+    ]
+    if standings.scored:
+        rows = [_cells(standings, row) for row in standings.scored]
+        used = [header for header in rows[0] if any(row[header] for row in rows)]
+        blocks += [table(used, [[row[header] for header in used] for row in rows])]
+        blocks += [DIFFERENCE * any("quoted" in header for header in used)]
+        blocks += [bullets(f"{text(row.label)}: {text(notes)}." for row in standings.scored if (notes := _notes(row)))]
+        blocks += [f"{heading}# R@20 by kind of query", _breakdown(standings)]
+    unscored = {
+        (text(row.label), result.outcome.status, text(result.outcome.reason)): None
+        for row in standings.rows
+        for result in row.results
+        if result.outcome.status != "ok"
+    }
+    return blocks + ([f"{heading}# Not scored", table(["Method", "Status", "Reason"], unscored)] if unscored else [])
+
+
+def _cells(standings: Standings, row: Row) -> dict[str, str]:
+    board, outcome, p_value = standings.board, row.scored[0].outcome, standings.p_value(row)
+    in_paper = board.facts.bundlerec and board.footing.setting == "warm"
+    if p_value is None:
+        verdict = "leader"
+    else:
+        verdict = ("tie" if p_value >= LEVEL else "lower") + (f", p={p_value:.3f}" if p_value >= 0.001 else "")
+    return {
+        "Family": row.latest.family,
+        "Method": text(row.label),
+        **{metric_label(metric): Score.of(standings, row, metric).markdown() for metric in standings.metrics},
+        "R@20, 95% interval": "{:.3f} to {:.3f}".format(*standings.interval(row)),
+        "R@20, s.d. over seeds": "" if row.spread is None else f"{row.spread:.4f} ({len(row.scored)} seeds)",
+        "Against the leader": verdict,
+        "Seconds": f"{row.seconds:.1f}",
+        "Inputs": text(", ".join(outcome.inputs)),
+        "Backbone": text(outcome.backbone),
+        "Paper's R@20 (quoted)": quoted()["main"].value(row.label, board.dataset, "R@20") if in_paper else "",
+    }
+
+
+def _notes(row: Row) -> str:
+    outcome = row.scored[0].outcome
+    absent = outcome.details.get("without_vector")
+    return "; ".join([*outcome.notes, *([f"{absent:,} candidates have no vector"] if absent else [])])
+
+
+def _breakdown(standings: Standings) -> str:
+    board: Board = standings.board
+    frequency, size = board.target_frequencies, board.bundle_sizes
+    kinds = {
+        "Target never in the log": frequency == 0,
+        f"Rare: 1 to {FREQUENT - 1} times": (frequency > 0) & (frequency < FREQUENT),
+        f"Frequent: {FREQUENT} or more": frequency >= FREQUENT,
+        "Bundles of 2": size == 2,
+        "Of 3 or 4": (size == 3) | (size == 4),
+        "Of 5 or more": size >= 5,
+    }
+    kinds = {f"{name} ({int(chosen.sum()):,})": chosen for name, chosen in kinds.items() if chosen.any()}
+    rows = [
+        [text(row.label), *(f"{row.per_query[HEADLINE][chosen].mean():.4f}" for chosen in kinds.values())]
+        for row in standings.scored
+    ]
+    return table(["Method", *kinds], rows)
+
+
+def _cost_sentence(shown: Sequence[Standings]) -> str:
+    machines = sorted({result.outcome.hardware for each in shown for row in each.scored for result in row.scored})
+    return (
+        "Seconds count training and embedding from nothing, with the methods that a row builds on, "
+        f"whether or not the work came from the cache. Hardware: {text('; '.join(machines))}."
+    )
+
+
+def _data(facts: Facts) -> list[str]:
+    recurrence = [
+        [name, f"{share.bundles:.1%}", f"{share.control:.1%}"]
+        for name, share in (
+            ("Lie whole inside another basket", facts.inside_a_basket),
+            ("Are repeated closely (within twice their size)", facts.closely_repeated),
+        )
+    ]
+    return [
+        f"## Data `{facts.fingerprint}`",
+        bullets(
+            [
+                f"{facts.items:,} items, {facts.titles:,} with a title and {facts.images:,} with an image.",
+                f"{facts.bundles:,} bundles of {facts.bundle_items:,} distinct items; "
+                f"the log has {facts.bundle_items_in_log:,} of those.",
+                f"{facts.log_rows:,} purchases in the log. Relations: {facts.relation_rule}.",
+                *map(text, filter(None, [*facts.notes, facts.incomplete])),
+            ]
+        ),
+        "### Leak audit",
+        f"{facts.source_rows_removed:,} purchases that bundles were made from were removed from the log.",
+        table(["Share that ...", "Test bundles", "The log's own baskets"], recurrence),
+        "A run stops if the bundles exceed the control by more than chance allows and by more than copying a "
+        "tenth of them into the log would cause. This data passes.",
+    ]

@@ -1,0 +1,1 @@
+"""Planning, executing and storing the grid of methods, datasets, settings and seeds."""

@@ -1,0 +1,42 @@
+"""The software and hardware that a result was measured on."""
+
+import os
+import platform
+import re
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+LIBRARIES = (
+    "bundle-bench",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "torch",
+    "transformers",
+    "open-clip-torch",
+    "timm",
+    "recbole",
+    "torch-geometric",
+    "accelerate",
+)
+
+
+@cache
+def libraries() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+def hardware() -> str:
+    """The processor, and the GPU if this process has used one."""
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    text = f"{os.cpu_count()} cores of {model[1] if model else platform.processor() or platform.machine()}"
+    torch = sys.modules.get("torch")
+    return f"{text}, {torch.cuda.get_device_name()}" if torch and torch.cuda.is_initialized() else text

@@ -1,0 +1,169 @@
+"""The stored formats. A change here needs a new format version and a migration."""
+
+import base64
+import zlib
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+from bench.evaluate.metrics import DEFAULT_KS, Ranks
+from bench.protocol.audit import Recurrence
+from methods.corpus import Array
+from methods.storage import digest
+
+FORMAT_VERSION = 1
+EXTERNAL = "external"
+"""The family of vectors made elsewhere."""
+
+Status = Literal["ok", "skipped", "failed"]
+Setting = Literal["warm", "cold"]
+
+
+def _pack(values: Array) -> str:
+    # Byte planes compress far better than whole integers, whose high bytes are mostly zero.
+    planes = values.astype("<u4").view(np.uint8).reshape(-1, 4).T
+    return base64.b64encode(zlib.compress(planes.tobytes(), 9)).decode()
+
+
+def _unpack(value: Any) -> Array:
+    if isinstance(value, np.ndarray):
+        return value
+    try:
+        planes = np.frombuffer(zlib.decompress(base64.b64decode(value)), np.uint8).reshape(4, -1)
+    except (zlib.error, TypeError) as error:
+        raise ValueError("packed numbers are damaged") from error
+    return planes.T.copy().view("<u4").ravel().astype(np.int64)
+
+
+Packed = Annotated[np.ndarray, PlainValidator(_unpack), PlainSerializer(_pack, when_used="json")]
+"""One non-negative integer for each query."""
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    format_version: int = FORMAT_VERSION
+
+
+class Footing(BaseModel):
+    """The choices that results must share, besides the data, to stand in one ranking."""
+
+    model_config = ConfigDict(frozen=True)
+    profile: str
+    setting: Setting
+    cold_fraction: float
+    candidates: Literal["bundles", "catalogue"]
+    pretrained_with: tuple[str, ...] = ()
+    """All datasets of a joint pre-training."""
+
+
+class Facts(BaseModel):
+    """What a page says about the data."""
+
+    fingerprint: str
+    synthetic: bool
+    bundlerec: bool
+    notes: tuple[str, ...]
+    incomplete: str
+    items: int
+    titles: int
+    images: int
+    bundles: int
+    bundle_items: int
+    bundle_items_in_log: int
+    log_rows: int
+    source_rows_removed: int
+    relation_rule: str
+    inside_a_basket: Recurrence
+    closely_repeated: Recurrence
+
+
+class Board(Record):
+    """One dataset on one footing: the table that results belong to."""
+
+    key: str
+    dataset: str
+    footing: Footing
+    facts: Facts
+    inputs: list[str]
+    corpus_items: int
+    relations: int
+    candidates: int
+    cluster_unit: Literal["users", "bundles"]
+    clusters: Packed
+    bundle_sizes: Packed
+    target_frequencies: Packed
+
+
+class Tuning(BaseModel):
+    """The budget that chose a method's settings."""
+
+    model_config = ConfigDict(extra="forbid")
+    dataset: str
+    trials: int
+    seconds: float
+    validation_ndcg: float
+
+
+class Outcome(BaseModel):
+    """What came of running one method on one trial."""
+
+    status: Status
+    reason: str = ""
+    seconds: float = 0.0
+    inputs: list[str] = []
+    backbone: str = ""
+    notes: list[str] = []
+    details: dict[str, Any] = {}
+    libraries: dict[str, str] = {}
+    hardware: str = ""
+    above: Packed | None = None
+    tied: Packed | None = None
+
+    @property
+    def ranks(self) -> Ranks:
+        assert self.above is not None and self.tied is not None
+        return Ranks(self.above, self.tied)
+
+
+class Result(Record):
+    method: str
+    family: str
+    seed: int
+    key: str
+    """Covers the code and config of the method and of all that it builds on, and the protocol's code."""
+    code: str = ""
+    config: dict[str, Any] = {}
+    changes: dict[str, Any] = {}
+    """The settings that differ from the profile's."""
+    tuning: Tuning | None = None
+    ks: tuple[int, ...] = DEFAULT_KS
+    asked_at: float = 0.0
+    """When a run last had to bring this result to the front. Pages show the latest of their kind."""
+    outcome: Outcome
+
+    @property
+    def variant(self) -> str:
+        """Empty for the profile's own settings."""
+        return digest(self.changes, self.tuning is not None)[:8] if self.changes or self.tuning else ""
+
+
+class Claim(BaseModel):
+    """A statement of the paper, checked on our data."""
+
+    statement: str
+    verdict: Literal["held", "did not hold", "not settled"]
+    evidence: str
+
+
+class Study(Record):
+    """The measurements of one study on one dataset."""
+
+    name: str
+    dataset: str
+    profile: str
+    facts: Facts
+    changes: dict[str, Any]
+    rows: list[dict[str, Any]]
+    claims: list[Claim]
+    notes: list[str]
