@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -17,11 +18,12 @@ from cirp.backbones.readers import ImageReader, Padded
 from cirp.backbones.tower import Tower
 from cirp.errors import CirpError
 from cirp.files import atomic_path
-from cirp.inference import BATCH_SIZES, Advance, inference, read_batches
+from cirp.inference import Advance, inference, read_batches
 from cirp.sources import Source
 from cirp.vectors import MODALITIES, Array, Modality, item_vectors
 
 CONFIG_FILE, WEIGHTS_FILE = "cirp.json", "tuned.safetensors"
+STATE_BATCH = 64
 
 
 def _silent(steps: int) -> None:
@@ -69,7 +71,7 @@ class Encoder:
         """The frozen layers' output as float16 (inputs, tokens, width), padded with zeros. A bad image is all zeros."""
         tower = self.towers[modality]
         with inference():
-            table = np.zeros((len(contents), *tower.lower(self._blank(tower)).values.shape[1:]), dtype=np.float16)
+            table = np.zeros((len(contents), *self._state_shape(tower)), dtype=np.float16)
             for places, inputs in read_batches(tower.reader, list(contents), self.device, advance):
                 states = tower.lower(inputs)
                 values = states.values.masked_fill(~states.mask[..., None], 0)
@@ -78,13 +80,18 @@ class Encoder:
 
     def encode_states(self, modality: Modality, table: Array) -> Array:
         """What `encode` gives, from the output of `lower_states`."""
-        lengths, size, vectors = state_lengths(table), 4 * BATCH_SIZES[self.device.type], []
+        lengths, vectors = state_lengths(table), []
         with inference():
-            for start in range(0, len(table), size):
-                values, counts = (torch.from_numpy(array[start : start + size]) for array in (table, lengths))
+            for start in range(0, len(table), STATE_BATCH):
+                values, counts = (torch.from_numpy(array[start : start + STATE_BATCH]) for array in (table, lengths))
                 states = Padded(values.float(), counts.clamp(min=1)).to(self.device)
                 vectors.append(self._finish(self.towers[modality], states))
         return np.concatenate(vectors) * (lengths > 0)[:, None]
+
+    def state_megabytes(self, modality: Modality) -> float:
+        """The size of one row of `lower_states`. It is infinite where the tower has no lower part."""
+        tower = self.towers[modality]
+        return 2e-6 * math.prod(self._state_shape(tower)) if tower.lower_modules else math.inf
 
     def lower_key(self, modality: Modality) -> str:
         """Two encoders of one source give the same `lower_states` if they have the same key."""
@@ -101,6 +108,16 @@ class Encoder:
         for tower in self.towers.values():
             tower.train_top(layers)
         self._limit_tokens(max_tokens)
+
+    @property
+    def contrast_width(self) -> int:
+        text = self.towers["text"]
+        with torch.no_grad():
+            return text.projection(text.upper(text.lower(self._blank(text)))).shape[1]
+
+    def mark_tuned(self, weights: Iterable[Tensor]) -> None:
+        changing = set(map(id, weights))
+        self.tuned |= {name for name, weight in self.network.named_parameters() if id(weight) in changing}
 
     def tuned_weights(self) -> dict[str, Tensor]:
         return {name: weight for name, weight in self.network.named_parameters() if name in self.tuned}
@@ -142,6 +159,10 @@ class Encoder:
         if isinstance(reader := tower.reader, ImageReader):
             return Padded.of([torch.zeros(3, reader.size, reader.size, dtype=torch.uint8)]).to(self.device)
         return Padded.of([torch.zeros(reader.max_tokens, dtype=torch.long)]).to(self.device)
+
+    def _state_shape(self, tower: Tower) -> torch.Size:
+        with torch.no_grad():
+            return tower.lower_modules[0](self._blank(tower)).values.shape[1:]
 
     def _finish(self, tower: Tower, states: Padded) -> Array:
         pooled = tower.upper(states)

@@ -15,7 +15,8 @@ from cirp.backbones.readers import Padded
 Advance: TypeAlias = Callable[[int], None]
 """Hears the number of steps just made."""
 
-BATCH_SIZES = {"cpu": 32, "cuda": 256}
+GPU_BATCH_FACTOR = 16
+"""The readers' batch sizes suit a processor's caches. A GPU wants larger ones."""
 
 
 class OneDnnLinear(TorchFunctionMode):
@@ -29,8 +30,17 @@ class OneDnnLinear(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
+def keep_freed_memory() -> None:
+    """glibc keeps a freed block for reuse only once it has seen one as large, up to 32 MB.
+
+    One large block, never touched, saves every later batch from faulting its memory in again.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 @contextmanager
 def inference() -> Iterator[None]:
+    keep_freed_memory()
     with torch.no_grad(), OneDnnLinear():
         yield
 
@@ -39,7 +49,7 @@ def read_batches(
     reader: Any, contents: Sequence[str], device: torch.device, advance: Advance
 ) -> Iterator[tuple[list[int], Padded]]:
     """Batches of inputs with their positions in `contents`. Bad images are left out."""
-    size = BATCH_SIZES[device.type]
+    size = reader.batch_size * (1 if device.type == "cpu" else GPU_BATCH_FACTOR)
     with ThreadPoolExecutor(1) as pool:
         ahead = pool.submit(reader.read, contents[: reader.window])
         for start in range(0, len(contents), reader.window):

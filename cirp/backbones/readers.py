@@ -33,8 +33,8 @@ class Padded(NamedTuple):
     def mask(self) -> Tensor:
         return torch.arange(self.values.shape[1], device=self.values.device) < self.lengths[:, None]
 
-    def to(self, device: torch.device) -> "Padded":
-        return Padded(self.values.to(device, non_blocking=True), self.lengths.to(device, non_blocking=True))
+    def to(self, device: torch.device, non_blocking: bool = False) -> "Padded":
+        return Padded(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class TitleReader:
     tokenizer: Any
     max_tokens: int
     fixed_length: ClassVar[bool] = False
+    batch_size: ClassVar[int] = 32
     window: ClassVar[int] = 2_048
     """How many inputs to read ahead and sort by length."""
 
@@ -62,6 +63,7 @@ class ImageReader:
     resample: int = Image.Resampling.BICUBIC
     shortest_side: int | None = None
     """Scale to this and take the centre. Without it, the whole picture is squashed into the square."""
+    batch_size: ClassVar[int] = 16
     window: ClassVar[int] = 256
 
     def read(self, paths: Sequence[str], seeds: Sequence[Sequence[int]] | None = None) -> list[Tensor | None]:

@@ -89,7 +89,9 @@ def _save_transformers(architecture: str, folder: Path) -> None:
         config = transformers.BlipConfig(text_config=TEXT, vision_config=VISION, image_text_hidden_size=WIDTH // 2)
         name = {"blip": "BlipForImageTextRetrieval", "blip-decoder": "BlipForConditionalGeneration"}[architecture]
         model = getattr(transformers, name)(config)
-    model.save_pretrained(folder)
+    # Not save_pretrained, which writes nothing in any process of a group but the first.
+    model.config.to_json_file(folder / "config.json")
+    save_file({name: weight.clone() for name, weight in model.state_dict().items()}, folder / "model.safetensors")
     vocabulary = {token: number for number, token in enumerate(VOCABULARY)}
     transformers.BertTokenizer(vocab=vocabulary, model_max_length=TOKENS).save_pretrained(folder)
     images = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3, "size": {"height": PIXELS, "width": PIXELS}}
