@@ -1,4 +1,4 @@
-"""The options that settle what a file cannot say for itself."""
+"""Users' choices on reading and fetching data. This module is light, because the command line names them."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,8 +16,15 @@ class TimeUnit(StrEnum):
     SPREADSHEET_DAYS = "days"
 
 
+class ImageScope(StrEnum):
+    BUNDLES = "bundles"
+    ALL = "all"
+
+
 @dataclass(frozen=True)
 class ReadOptions:
+    """What a file cannot say for itself."""
+
     encoding: str = "utf-8"
     sheet: str | None = None
     date_order: DateOrder | None = None

@@ -24,9 +24,9 @@ _DAY = 86_400
 
 
 def write_demo(
-    folder: Path, *, items: int = 240, bundles: int = 150, users: int = 900, seed: int = 0, images: bool = True
+    folder: Path, *, items: int = 240, bundles: int = 150, users: int = 1200, seed: int = 0, images: bool = True
 ) -> Path:
-    """Write a dataset folder and return it. Each user makes about seven purchases; with no users there is no log.
+    """Write a dataset folder and return it. Each user makes about six purchases; with no users there is no log.
 
     Shoppers and bundles both take kinds from one kit, and favour one look. Some titles name the colour, and only
     the picture shows the pattern.

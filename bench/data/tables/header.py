@@ -41,6 +41,8 @@ class Wanted:
     optional: Sequence[str] = ()
     named: Mapping[str, str] = field(default_factory=dict)
     """Headers chosen by the user. They replace the usual names, and must be there."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """Headers to try before the usual names."""
     catalogue: bool = False
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
@@ -85,4 +87,4 @@ class Wanted:
         if self.catalogue:
             # A catalogue's description is a paragraph, so its name makes the better title.
             usual = sorted([*usual, *CATALOGUE_NAMES.get(column, ())], key=lambda name: "description" in name)
-        return usual
+        return [self.hints[column], *usual] if column in self.hints else usual

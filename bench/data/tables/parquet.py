@@ -27,4 +27,4 @@ def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
             cells = cells.cast(pa.int64())
     elif pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
         cells = pc.binary_join(cells.cast(pa.list_(pa.string())), " > ")
-    return cells.cast(pa.string()).fill_null("")
+    return pc.replace_substring_regex(cells.cast(pa.string()).fill_null(""), "\r\n?", "\n")

@@ -27,6 +27,7 @@ def read_table(
     *,
     options: ReadOptions | None = None,
     named: Mapping[str, str] | None = None,
+    hints: Mapping[str, str] | None = None,
     flags: Mapping[str, str] | None = None,
     catalogue: bool = False,
     allow_blank: bool = False,
@@ -35,12 +36,13 @@ def read_table(
     """Read columns of a CSV, TSV, Parquet or xlsx file as trimmed text, with "" for a blank.
 
     Columns come back under the names asked for, whichever of its usual names the file gives each. `named` maps a column
-    to another header, and `flags` to the flag that does so. `catalogue` also accepts the headers `id` and `name`.
+    to a header that must be there, `hints` to one that may be, and `flags` to the flag that names its header.
+    `catalogue` also accepts the headers `id` and `name`.
     An optional column that the file lacks is absent. A blank in a required column is an error unless `allow_blank`.
 
     The index holds each row's number in the file, `attrs["path"]` the file, and `attrs["headers"]` its own headers.
     """
-    wanted = Wanted(required, optional, named or {}, catalogue)
+    wanted = Wanted(required, optional, named or {}, hints or {}, catalogue)
     cells = _read_cells(Request(path, wanted, options or ReadOptions(), flags or {}, allow_extra_cells))
     table = _without_filler(cells)
     table.attrs = {"path": str(path), "headers": {column: name.strip() for column, name in cells.headers.items()}}

@@ -1,0 +1,1 @@
+"""Downloads: BundleRec, the Amazon metadata behind it, and product images."""

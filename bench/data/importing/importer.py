@@ -1,0 +1,93 @@
+"""`bench data import` as a function."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bench.data.catalogue import one_row_per_item
+from bench.data.fetch.transfer import Patience
+from bench.data.folder import SOURCES
+from bench.data.importing.bundles import curated_bundles, hold_out_latest
+from bench.data.importing.export import FLAGS, Export
+from bench.data.importing.images import anchored, download_images, place_images
+from bench.data.importing.items import gather_items
+from bench.data.importing.lines import excluded_ids, once_per_order, purchases
+from bench.data.importing.target import check_target, replacing
+from bench.data.manifest import Manifest
+from bench.data.progress import progress_bar
+from bench.data.tables import write_table
+from bench.data.wording import count
+from bench.errors import DataError
+
+
+def import_export(
+    export: Export,
+    to: Path,
+    *,
+    exclude_items: Sequence[str] = (),
+    credit: str = "",
+    overwrite: bool = False,
+    patience: Patience | None = None,
+) -> list[str]:
+    """Write a dataset folder, and return a report of what was kept and dropped. The folder's notes repeat it."""
+    folder = to.expanduser().resolve()
+    staging = folder.with_name(f".{folder.name}-images")
+    try:
+        check_target(folder, filter(None, (export.orders, export.catalogue, export.bundles)), overwrite)
+        with progress_bar(f"Reading {export.orders.name}"):
+            tables = export.read()
+            readings = [_reading(table) for table in tables if table is not None]
+            notes: list[str] = []
+            items, bundles, log = _convert(export, *tables, exclude_items, notes)
+        downloaded = download_images(items, staging, patience, notes)
+        with replacing(folder) as scratch:
+            items["image"] = place_images(items, downloaded, staging, scratch, notes)
+            with progress_bar(f"Writing {folder.name}"):
+                for name, table in {"items": items, "bundles": bundles, "interactions": log}.items():
+                    write_table(table, scratch / f"{name}.csv")
+            Manifest(credit=credit, notes=notes).write(scratch)
+    except OSError as error:
+        raise DataError(
+            f"Cannot write {folder}: {error}. Free some space, or name another folder with --to."
+        ) from error
+    shutil.rmtree(staging, ignore_errors=True)
+    titles, images = ((items[column] != "").sum() for column in ("title", "image"))
+    kept = (
+        f"Kept {count(len(items), 'item')} ({titles:,} with a title, {images:,} with an image), "
+        f"{count(bundles['bundle_id'].nunique(), 'bundle')} of {len(bundles):,} rows, and {count(len(log), 'log row')}."
+    )
+    return [*readings, *notes, kept]
+
+
+def _convert(
+    export: Export,
+    lines: pd.DataFrame,
+    catalogue: pd.DataFrame | None,
+    curated: pd.DataFrame | None,
+    exclude_items: Sequence[str],
+    notes: list[str],
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The folder's items, bundles and log."""
+    ids = pd.concat([table["item_id"] for table in (lines, catalogue, curated) if table is not None])
+    excluded = excluded_ids(ids, exclude_items, notes)
+    lines = anchored(purchases(lines, excluded, export.orders_options, notes), export.orders.parent)
+    if catalogue is not None and export.catalogue is not None:
+        catalogue = anchored(one_row_per_item(catalogue, notes), export.catalogue.parent)
+        catalogue = catalogue[~catalogue["item_id"].isin(excluded)]
+    items = gather_items(lines, catalogue, notes)
+    lines = once_per_order(lines[[column for column in (*SOURCES, "item_id", "timestamp") if column in lines]], notes)
+    if curated is None:
+        bundles, log = hold_out_latest(lines, notes)
+    else:
+        bundles, log = curated_bundles(curated, items, excluded, notes), lines
+    if "timestamp" in log:
+        log = log.assign(timestamp=pd.to_datetime((log["timestamp"] * 1000).round(), unit="ms"))
+    return items, bundles, log
+
+
+def _reading(table: pd.DataFrame) -> str:
+    """Which column was taken for what, so that a wrong guess shows."""
+    columns = ", ".join(f"{FLAGS[column][2:]} = {header}" for column, header in table.attrs["headers"].items())
+    return f"Read {count(len(table), 'row')} of {Path(table.attrs['path']).name}, with {columns}."

@@ -1,0 +1,58 @@
+"""Order lines: keeping the purchases of products."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from bench.data.folder import SOURCES
+from bench.data.options import ReadOptions
+from bench.data.tables.times import parse_times
+from bench.data.tables.values import quantity_signs
+from bench.data.wording import count, examples
+from bench.errors import DataError
+
+
+def excluded_ids(ids: pd.Series, patterns: Sequence[str], report: list[str]) -> set[str]:
+    """The ids that equal a pattern, or match its `*` and `?`."""
+    distinct = set(ids.unique()) if patterns else set()
+    excluded: set[str] = set()
+    for pattern in patterns:
+        matches = {pattern} & distinct or {item for item in distinct if fnmatchcase(item, pattern)}
+        if not matches:
+            report.append(f"No item matches '{pattern}', which was to be excluded. Case counts.")
+        excluded |= matches
+    return excluded
+
+
+def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, report: list[str]) -> pd.DataFrame:
+    """The lines that record a product being bought, with `timestamp` in seconds."""
+    path = lines.attrs["path"]
+    lines = drop(lines, lines["item_id"] == "", "without an item", report)
+    lines = drop(lines, lines["item_id"].isin(excluded), f"of excluded items ({examples(excluded)})", report)
+    nobody = (lines[[column for column in SOURCES if column in lines]] == "").all(axis=1)
+    lines = drop(lines, nobody, "with neither an order nor a customer", report)
+    if "quantity" in lines:
+        lines = drop(lines, quantity_signs(lines) <= 0, "of returns (a quantity of zero or less)", report)
+    else:
+        report.append("There is no quantity column, so returns could not be told from purchases.")
+    if lines.empty:
+        raise DataError(f"{path} has no purchases. {' '.join(report)} Check the file and the columns named.")
+    if "timestamp" in lines:
+        times = parse_times(lines, options)
+        lines = lines.assign(timestamp=times) if times.notna().any() else lines.drop(columns="timestamp")
+    return lines.drop(columns=[column for column in SOURCES if column in lines and (lines[column] == "").all()])
+
+
+def once_per_order(lines: pd.DataFrame, report: list[str]) -> pd.DataFrame:
+    if "order_id" not in lines:
+        return lines
+    repeated = lines.duplicated(["order_id", "item_id"]) & (lines["order_id"] != "")
+    return drop(lines, repeated, "repeating an item within its order", report)
+
+
+def drop(lines: pd.DataFrame, unwanted: pd.Series, reason: str, report: list[str]) -> pd.DataFrame:
+    if not unwanted.any():
+        return lines
+    report.append(f"Left out {count(unwanted.sum(), 'line')} {reason}.")
+    return lines[~unwanted]
