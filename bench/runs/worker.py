@@ -20,6 +20,8 @@ def main() -> None:
     # Whatever a method prints or reads must not touch the pipes.
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # By default torch's threads spin while they wait, which is tens of times slower once another job takes a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     sys.path[:] = pickle.load(inbox)
 
     from bench.runs.task import execute
