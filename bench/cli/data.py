@@ -35,7 +35,7 @@ def import_(
     to: Annotated[Path, Option(help="The dataset folder to write.")],
     catalogue: Annotated[Path | None, Option(help="Items with titles, categories, image paths or URLs.")] = None,
     bundles: Annotated[Path | None, Option(help="Curated bundles. Default: the latest orders.")] = None,
-    exclude_items: Annotated[list[str] | None, Option(help="Ids to leave out, as in 'POST,gift_*'.")] = None,
+    exclude_items: Annotated[list[str] | None, Option(metavar="IDS", help="Leave out items: 'POST,gift_*'.")] = None,
     credit: Annotated[str, Option(help="Whose data this is, for the leaderboard's pages.")] = "",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier import at --to.")] = False,
     item: Annotated[str | None, Option(metavar="HEADER", help="The item's id.")] = None,

@@ -25,13 +25,9 @@ def assemble(
     bundles = usable_bundles(bundles, notes)
     numbered_bundles = pd.DataFrame({"bundle": bundles["bundle_id"].factorize()[0], "item": bundles["item"].to_numpy()})
     for column, number in {"user_id": "user", "order_id": "order"}.items():
-        numbered_log[number] = numbered_bundles[number] = -1
-        if column in log:
-            numbered_log[number], known = log[column].mask(log[column] == "").factorize()
-            if column in bundles:
-                # A bundle's source may be written on its first row alone.
-                sources = bundles[column].mask(bundles[column] == "").groupby(bundles["bundle_id"]).ffill()
-                numbered_bundles[number] = positions(sources.fillna(""), known)
+        numbered_log[number], numbered_bundles[number] = _number_sources(log, bundles, column)
+    if "user_id" in log and (rows := (log["user_id"] == "NA").sum()):
+        notes.append(f"The user id 'NA' ({count(rows, 'log row')}) counts as one user. Blank it if it means unknown.")
     numbered_log["time"] = parse_times(log, log_options).to_numpy() if "timestamp" in log else np.nan
     numbered_bundles = numbered_bundles.sort_values("bundle", kind="stable", ignore_index=True)
     return Dataset(name, items, numbered_bundles, _known_rows(log, numbered_log, notes), tuple(notes))
@@ -57,6 +53,18 @@ def usable_bundles(bundles: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     if alone.any():
         notes.append(f"Left out {count(alone.sum(), 'bundle')} of one item: {examples(distinct['bundle_id'][alone])}.")
     return distinct[~alone]
+
+
+def _number_sources(log: pd.DataFrame, bundles: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """Users or orders of both tables under one numbering, with -1 for a blank.
+
+    A source that the log lacks gets a number of its own: a held-out order is known, and known not to be in the log.
+    """
+    logged, named = (table.get(column, pd.Series("", index=table.index, dtype=str)) for table in (log, bundles))
+    # A bundle's source may be written on its first row alone.
+    named = named.mask(named == "").groupby(bundles["bundle_id"]).ffill()
+    numbers, _ = pd.concat([logged.mask(logged == ""), named]).factorize()
+    return numbers[: len(log)], numbers[len(log) :]
 
 
 def _bundle_items(bundles: pd.DataFrame, known: pd.Series) -> np.ndarray:

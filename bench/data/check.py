@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from tabulate import tabulate
@@ -60,7 +61,7 @@ def measure(dataset: Dataset, *, open_images: bool = True) -> Figures:
 
 
 def describe(datasets: Sequence[Figures]) -> str:
-    sizes = [
+    sizes: list[tuple[Any, ...]] = [
         (each.name, each.items, each.relations, each.bundles, each.bundle_items, each.bundle_rows) for each in datasets
     ]
     if len(sizes) > 1:

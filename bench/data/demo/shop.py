@@ -93,7 +93,8 @@ class _Tastes:
             for pattern in PATTERNS
         ]
 
-    def draw(self, size: int, rng: np.random.Generator) -> list[int]:
+    def draw(self, at_least: int, rng: np.random.Generator) -> list[int]:
+        size = rng.integers(at_least, KIT_SIZE + 1)
         odds = self.looks[rng.integers(len(self.looks))]
         kinds = rng.integers(len(KITS)) * KIT_SIZE + rng.permutation(KIT_SIZE)[:size]
         # The largest of odds over exponential noise is a draw in proportion to the odds.
@@ -106,7 +107,7 @@ def _purchases(tastes: _Tastes, users: int, rng: np.random.Generator) -> pd.Data
     for user in range(users):
         # Visits are days apart, so that only the purchases of one visit are related.
         for day in 3 * rng.choice(120, rng.integers(1, 4), replace=False):
-            basket = tastes.draw(rng.integers(2, KIT_SIZE + 1), rng)
+            basket = tastes.draw(2, rng)
             if rng.random() < _STRAY_PURCHASE:
                 basket.append(int(rng.integers(tastes.items)))
             start = _OPENING_DAY + day * _DAY + rng.integers(8 * 3600, 20 * 3600)
@@ -119,7 +120,7 @@ def _bundles(tastes: _Tastes, log: pd.DataFrame, wanted: int, rng: np.random.Gen
     buyers = log.groupby("item_id")["user_id"].agg(set).to_dict()
     found: dict[frozenset[int], list[int]] = {}
     for _ in range(100 * wanted):
-        bundle = tastes.draw(rng.integers(3, KIT_SIZE + 1), rng)
+        bundle = tastes.draw(3, rng)
         if not set.intersection(*(buyers.get(item, set()) for item in bundle)):
             found[frozenset(bundle)] = bundle
         if len(found) == wanted:

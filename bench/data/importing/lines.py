@@ -37,7 +37,7 @@ def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, rep
     else:
         report.append("There is no quantity column, so returns could not be told from purchases.")
     if lines.empty:
-        raise DataError(f"{path} has no purchases. {' '.join(report)} Check the file and the columns named.")
+        raise DataError(" ".join([f"{path} has no purchases.", *report, "Check the file and the columns named."]))
     if "timestamp" in lines:
         times = parse_times(lines, options)
         lines = lines.assign(timestamp=times) if times.notna().any() else lines.drop(columns="timestamp")

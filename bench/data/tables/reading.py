@@ -48,6 +48,8 @@ def read_table(
     table.attrs = {"path": str(path), "headers": {column: name.strip() for column, name in cells.headers.items()}}
     for column in ID_COLUMNS.intersection(table.columns):
         table[column] = clean_id_column(table, column)
+    for column in {"title", "category"}.intersection(table.columns):
+        table[column] = table[column].str.replace("\u00a0", " ")
     for column in () if allow_blank else required:
         blank = table.index[table[column] == ""]
         if len(blank):
@@ -84,4 +86,4 @@ def _without_filler(cells: Cells) -> pd.DataFrame:
 
 
 def _trim(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim(values, " \t\r\n\u00a0\u200b\u202f\u3000\ufeff\x1a")
+    return pc.utf8_trim(values, " \t\r\n\u00a0\u200b\u202f\u3000\ufeff\x1a\0")

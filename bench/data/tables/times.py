@@ -18,6 +18,7 @@ _YEAR_FIRST = r"^(\d{4})[./-](\d\d?)[./-](\d\d?)"
 _MONTH_NAME = r"\d.*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d|[a-z]{3}.* \d\d?\w*,? .*\d{4}"
 _TO_YEAR_FIRST = {DateOrder.DMY: r"\3-\2-\1\4", DateOrder.MDY: r"\3-\1-\2\4", DateOrder.YMD: r"\1-\2-\3\4"}
 _DAY = 86_400
+_YEAR_10_000 = 253_402_300_800
 _SPREADSHEET_1970 = 25_569
 _SPREADSHEET_2100 = 73_051
 
@@ -25,7 +26,7 @@ _SPREADSHEET_2100 = 73_051
 def parse_times(table: pd.DataFrame, options: ReadOptions) -> pd.Series:
     """The `timestamp` column of a table from `read_table`, with NaN for blanks. Times without a zone count as UTC."""
     text = table["timestamp"]
-    given = (text != "") & ~text.isin([*NOBODY, "NA", "NaT"])
+    given = (text != "") & ~text.isin([*NOBODY, "NA", "NaT", "0000-00-00", "0000-00-00 00:00:00"])
     numeric = text.str.fullmatch(_NUMBER)
     if options.time_unit is None and text[numeric].str.fullmatch(_COMPACT).all():
         numeric[:] = False
@@ -38,7 +39,7 @@ def parse_times(table: pd.DataFrame, options: ReadOptions) -> pd.Series:
         first = np.unique(spelling, return_index=True)[1]
         seconds[dates] = _from_dates(table.loc[dates, ["timestamp"]].iloc[first], options).to_numpy()[spelling]
     complaint = "is not a date. Write it like 2024-01-31 14:30:00, or as seconds since 1970."
-    refuse(table, "timestamp", given & seconds.isna(), complaint)
+    refuse(table, "timestamp", given & ~(seconds < _YEAR_10_000), complaint)
     return seconds
 
 

@@ -6,7 +6,7 @@ from bench.errors import DataError
 
 ID_COLUMNS = frozenset({"item_id", "bundle_id", "user_id", "order_id"})
 # Taken for a real buyer, one of these would merge every guest into one. `NA` is left out: it is a plausible code.
-NOBODY = ("NULL", "null", "\\N", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "-")
+NOBODY = ("NULL", "null", "\\N", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "-", "guest", "Guest", "GUEST")
 
 
 def clean_ids(ids: pd.Series) -> pd.Series:
