@@ -1,5 +1,7 @@
 """Load a located dataset."""
 
+import pyarrow as pa
+
 from bench.data.bundlerec import load_bundlerec
 from bench.data.dataset import Dataset
 from bench.data.folder import load_folder
@@ -7,4 +9,7 @@ from bench.data.source import Source
 
 
 def load(source: Source) -> Dataset:
-    return load_bundlerec(source) if source.layout == "bundlerec" else load_folder(source)
+    dataset = load_bundlerec(source) if source.layout == "bundlerec" else load_folder(source)
+    # Arrow would keep the text columns' memory for itself, and what follows needs it for NumPy.
+    pa.default_memory_pool().release_unused()
+    return dataset

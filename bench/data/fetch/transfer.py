@@ -1,11 +1,11 @@
 """HTTP downloads with bounded retries, time and size."""
 
 import random
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic, sleep
 from typing import TypeVar
 
 import httpx
@@ -73,13 +73,13 @@ class Downloader:
         """A small file's content."""
 
         def attempt() -> bytes:
-            content, deadline = bytearray(), time.monotonic() + self.patience.image_seconds
+            content, deadline = bytearray(), monotonic() + self.patience.image_seconds
             with self._get(url, limit) as response:
                 for chunk in response.iter_bytes():
                     content += chunk
                     if len(content) > limit:
                         raise TooLarge(limit)
-                    if time.monotonic() > deadline:
+                    if monotonic() > deadline:
                         raise Unreachable("the server is too slow")
             return bytes(content)
 
@@ -118,7 +118,7 @@ class Downloader:
                 if failures >= self.patience.attempts:
                     raise
                 backoff = self.patience.first_wait_seconds * 2 ** (failures - 1) * random.uniform(1, 1.5)
-                time.sleep(min(max(backoff, error.wait), self.patience.longest_wait_seconds))
+                sleep(min(max(backoff, error.wait), self.patience.longest_wait_seconds))
 
     @contextmanager
     def _get(self, url: str, limit: int, start: int = 0) -> Iterator[httpx.Response]:

@@ -61,10 +61,13 @@ class Wanted:
         return [column for column in dict.fromkeys([*self.required, *self.named]) if column not in found]
 
     def best_row(self, rows: Sequence[Sequence[str]]) -> int:
-        """The header among a file's first rows: the one that names most columns, or else the first of the widest."""
-        ranks = [(len(self.positions(row)), 0) for row in rows]
-        if not any(named for named, _ in ranks):
-            ranks = [(0, sum(map(bool, row))) for row in rows]
+        """The header among a file's first rows: the first that names enough columns, or else the likeliest."""
+        named = [len(self.positions(row)) for row in rows]
+        for number, row in enumerate(rows):
+            # One name alone could be a title above the header.
+            if named[number] > 1 and not self.missing(row):
+                return number
+        ranks = named if any(named) else [sum(map(bool, row)) for row in rows]
         return ranks.index(max(ranks))
 
     def check(self, header: Sequence[str], path: Path, flags: Mapping[str, str]) -> dict[str, int]:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -76,13 +75,14 @@ def _read_cells(request: Request) -> Cells:
 
 def _without_filler(cells: Cells) -> pd.DataFrame:
     """Trim the cells, and drop blank rows and the repeated headers of files that were joined."""
-    columns = {column: unguard(_trim(values)) for column, values in cells.columns.items()}
+    # Each raw column is let go as soon as it is trimmed: in a large log they take a gigabyte.
+    columns = {column: unguard(_trim(cells.columns.pop(column))) for column in cells.headers}
     blank = reduce(pc.and_, (pc.equal(values, "") for values in columns.values()))
     header = reduce(pc.and_, (pc.equal(columns[column], name.strip()) for column, name in cells.headers.items()))
     keep = pc.invert(pc.or_(blank, header))
-    table = pa.table(columns).filter(keep).to_pandas()
-    table.index = np.flatnonzero(keep.to_numpy()) + cells.first_row
-    return table
+    rows = pd.RangeIndex(cells.first_row, cells.first_row + len(keep))
+    table = pd.DataFrame({column: pd.array(values, dtype=str) for column, values in columns.items()}, index=rows)
+    return table if pc.all(keep).as_py() else table[keep.to_numpy()]
 
 
 def _trim(values: pa.ChunkedArray) -> pa.ChunkedArray:
