@@ -32,7 +32,9 @@ def load_bundlerec(source: Source) -> Dataset:
     buyers = read_table(folder / published.BUNDLE_USERS, ["bundle_id", "user_id"]).drop_duplicates("bundle_id")
     bundles["user_id"] = _look_up(bundles["bundle_id"], buyers["bundle_id"], buyers["user_id"])
     # Rows appended from user_item.csv bring a third cell, even where this file has no timestamps.
-    log = read_table(folder / published.LOG, ["item_id"], ["user_id", "timestamp"], allow_extra_cells=True)
+    log = read_table(
+        folder / published.LOG, ["user_id", "item_id"], ["timestamp"], allow_blank=True, allow_extra_cells=True
+    )
     dataset = assemble(source.name, items, bundles, log, ReadOptions())
     log_is_published = published.is_published(folder / published.LOG)
     return replace(

@@ -40,6 +40,9 @@ def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, rep
         raise DataError(" ".join([f"{path} has no purchases.", *report, "Check the file and the columns named."]))
     if "timestamp" in lines:
         times = parse_times(lines, options)
+        if "order_id" in lines and times.isna().any():
+            # Some exports write an order's time on its first line alone.
+            times = times.fillna(times.groupby(lines["order_id"].mask(lines["order_id"] == "")).transform("min"))
         lines = lines.assign(timestamp=times) if times.notna().any() else lines.drop(columns="timestamp")
     return lines.drop(columns=[column for column in SOURCES if column in lines and (lines[column] == "").all()])
 

@@ -32,15 +32,16 @@ def read_delimited(request: Request) -> Cells:
             f"{request.path} is not {request.options.encoding} text, so its encoding must be named "
             f"(Excel on Windows writes cp1252, or utf-16 for 'Unicode text'). {cure}"
         ) from error
-    except LookupError as error:
-        raise DataError(f"'{request.options.encoding}' is not an encoding. Try utf-8, cp1252 or utf-16.") from error
 
 
 def _open_text(request: Request) -> IO[str]:
     encoding = "utf-8-sig" if request.options.encoding == "utf-8" else request.options.encoding
-    if request.path.suffix.lower() == ".gz":
-        return gzip.open(request.path, "rt", encoding=encoding)
-    return request.path.open(encoding=encoding)
+    try:
+        if request.path.suffix.lower() == ".gz":
+            return gzip.open(request.path, "rt", encoding=encoding)
+        return request.path.open(encoding=encoding)
+    except LookupError as error:
+        raise DataError(f"'{encoding}' is not an encoding. Try utf-8, cp1252 or utf-16.") from error
 
 
 def _find_header(request: Request) -> tuple[str, list[str], int, int]:
@@ -53,7 +54,7 @@ def _find_header(request: Request) -> tuple[str, list[str], int, int]:
     for separator in SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         candidates += [(separator, cells, row, reader.line_num) for row, cells in enumerate(reader, 1)]
-    # Under the wrong separator a header such as `item;id` would be one cell that passes for `item_id`.
+    # Of the readings of one row, the one that splits it into most cells comes first.
     candidates.sort(key=lambda candidate: (candidate[2], -len(candidate[1])))
     if not candidates:
         return ",", [], 0, 0

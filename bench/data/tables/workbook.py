@@ -26,7 +26,7 @@ def read_workbook(request: Request) -> Cells:
         ):
             sheet, header, row = _find_header(request, typed, computed)
             return request.collect(header, islice(_rows(typed[sheet], computed[sheet]), row, None), row + 1)
-    except (BadZipFile, KeyError, ParseError) as error:
+    except (BadZipFile, KeyError, ValueError, ParseError) as error:
         raise DataError(f"{request.path} is not a readable workbook ({error}). Save it again as .xlsx.") from error
 
 

@@ -113,6 +113,12 @@ def test_bundles_without_times_or_without_orders(run, tmp_path, flags, words, bu
     assert len(rows(tmp_path / "shop/interactions.csv", "item_id")) == 8
 
 
+def test_a_line_without_a_time_takes_that_of_its_order(run, tmp_path):
+    report = run(ORDERS + "5,third,,1,,\n6,lost,,1,,\n")
+    assert rows(tmp_path / "shop/bundles.csv", "item_id") == [("007",), ("NA",), ("third",)]
+    assert "1 line without a time" in report
+
+
 def test_curated_bundles_keep_the_whole_log_and_report_what_they_lose(run, write, load_named):
     bundles = write("sets.csv", "Set,Code\nA,007\nA,NA\nA,ghost\nB,007\n")
     report = run(ORDERS, "--bundles", bundles, "--bundle", "set", "--bundles-item", "code")
