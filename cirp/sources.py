@@ -52,7 +52,8 @@ class Source:
     def label(self) -> str:
         """A name to show, without local paths."""
         models = [self.image_model, self.model] if self.kind == "paired" else [self.model]
-        return " + ".join(f"tiny random {self.kind}" if model == TINY else _shown(model) for model in models)
+        names = [f"tiny random {self.kind}" if model == TINY else _shown(model) for model in models]
+        return " + ".join(dict.fromkeys(names))
 
     def check(self) -> None:
         """Raise `WeightsUnavailable` unless the files are here or on the hub. Downloads nothing."""

@@ -42,7 +42,7 @@ def terms_of(examples: Tensor, itc: bool, cic: bool) -> Terms:
     """Each title and image of a pair seeks the other modality of its own item (ITC) and of its partner (CIC).
 
     An item that lacks a modality shows its other one in that place, so titles alone give a contrast between texts,
-    and ITC becomes a self-view: the title seeks its own momentum vector. Equal terms are merged into one weight.
+    and ITC becomes a self-view: the title against its own momentum vector. Equal terms are merged into one weight.
     """
     views = torch.where(examples == ABSENT, examples.flip(2), examples)
     views = views[(views != ABSENT).flatten(1).all(1)]
@@ -73,9 +73,9 @@ def contrast(
         return (similarity / temperature).index_select(0, inverse)
 
     logits = logits_of(online.vectors)
-    expected = logits.gather(1, targets)[:, 0]
-    if soft_weight:
-        with torch.no_grad():
-            beliefs = logits_of(momentum).masked_fill_(spared, -torch.inf).softmax(1)
-        expected = (1 - soft_weight) * expected + soft_weight * (beliefs * logits).sum(1)
+    with torch.no_grad():
+        beliefs = logits_of(momentum).masked_fill_(spared, -torch.inf).softmax(1)
+    # A title finds itself without effort, so a hard label on a self-view would only push its neighbours away.
+    softness = logits.new_full((len(logits),), soft_weight).masked_fill(terms.queries == terms.targets, 1)
+    expected = torch.lerp(logits.gather(1, targets)[:, 0], (beliefs * logits).sum(1), softness)
     return logits.masked_fill(spared, -torch.inf).logsumexp(1) - expected
