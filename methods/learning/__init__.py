@@ -1,0 +1,1 @@
+"""Training code that the relation-only models and the graph fusions share."""
