@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
+from bench.data.tables import clean_ids
 from bench.errors import DataError
 from cirp.files import atomic_path
 from methods.corpus import Array
@@ -134,5 +135,4 @@ def _matrix(fields: dict[str, Any], side: str) -> Matrix | None:
 def _as_text(ids: Array) -> Array:
     if ids.ndim != 1:
         raise UserError(f"`item_id` has shape {ids.shape}. Give one id per row.")
-    whole_numbers = ids.dtype.kind == "f" and (ids % 1 == 0).all()
-    return np.char.strip((ids.astype(np.int64) if whole_numbers else ids).astype(str)).astype(object)
+    return clean_ids(pd.Series(ids.astype(str)).str.strip()).to_numpy(object)

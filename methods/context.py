@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -42,14 +42,14 @@ class Ledger:
     """Keeps a row's cost the same whether or not its parts came from the cache."""
 
     saved_seconds: float = 0.0
-    counted: set[Path] = field(default_factory=set)
+    counted: set[Hashable] = field(default_factory=set)
 
     def now(self) -> float:
         return time.perf_counter() + self.saved_seconds
 
-    def count(self, path: Path, saved_seconds: float) -> None:
-        if path not in self.counted:
-            self.counted.add(path)
+    def count(self, work: Hashable, saved_seconds: float) -> None:
+        if work not in self.counted:
+            self.counted.add(work)
             self.saved_seconds += saved_seconds
 
 
@@ -134,7 +134,8 @@ class Context:
         folder = self.cache_dir / "features" / digest(space, self.plan.code)
         with _locked(folder):
             rows, saved_seconds = rows_by_content(folder, keys, compute)
-        self.ledger.count(folder / digest(list(keys)), saved_seconds)
+        for key, seconds in zip(keys, saved_seconds.tolist(), strict=True):
+            self.ledger.count((folder, key), seconds)
         return rows
 
     def validation(self, *inputs: Input) -> Validation | None:

@@ -62,11 +62,12 @@ def _checked_matrix(name: str, matrix: Matrix, missing: Array) -> Matrix:
     if matrix.ndim != 2 or matrix.shape[0] != len(missing) or matrix.shape[1] == 0:
         raise UserError(f"The {name} have shape {matrix.shape}. Give one row per item: ({len(missing)}, width).")
     if sparse.issparse(matrix):
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-        owners = np.repeat(np.arange(len(missing)), np.diff(matrix.indptr))
-        matrix.data[missing[owners]] = 0
-        broken = len(np.unique(owners[~np.isfinite(matrix.data)]))
+        # A large matrix is copied only if something in it has to change.
+        if not matrix.has_canonical_format or matrix[missing].count_nonzero():
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+            matrix.data[np.repeat(missing, np.diff(matrix.indptr))] = 0
+        broken = len(np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(~np.isfinite(matrix.data)), "right")))
     else:
         matrix = np.where(missing[:, None], np.float32(0), matrix) if missing.any() else matrix
         broken = int((~np.isfinite(matrix).all(axis=1)).sum())
@@ -94,6 +95,18 @@ def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
     scaled = matrix.tocsr().astype(np.float32)
     scaled.data *= np.repeat(factors, np.diff(scaled.indptr))
     return scaled
+
+
+def pick_columns(matrix: Matrix, wanted: Array) -> Matrix:
+    """`matrix[:, wanted]` for CSR, at a cost that does not grow with the width: hashed terms have millions."""
+    from scipy.sparse import csr_array
+
+    places = positions(wanted, matrix.indices)
+    kept = np.flatnonzero(places >= 0)
+    columns, bounds = (
+        each.astype(matrix.indptr.dtype) for each in (places[kept], np.searchsorted(kept, matrix.indptr))
+    )
+    return csr_array((matrix.data[kept], columns, bounds), shape=(matrix.shape[0], len(wanted)))
 
 
 def look_up(table: Array, owners: Array, ids: Array) -> Embeddings:

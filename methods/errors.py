@@ -18,3 +18,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names) or '(none)'}."
     return UserError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def explain(error: BaseException) -> str:
+    """One line on any error. Ours are sentences; others need their type to make sense."""
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}".rstrip(": ")

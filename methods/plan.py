@@ -89,4 +89,6 @@ def _portable(value: Any) -> Any:
         # A bare word such as `cirp` may name a folder by chance, so only its use as a path or a model counts.
         if os.sep in value or path.is_file() or any(path.glob("*config.json")) or any(path.glob("*.safetensors")):
             return f"{path.name}@{digest_path(path)[:12]}"
+    elif isinstance(value, str) and (value.startswith("~") or Path(value).is_absolute()):
+        return Path(value).name
     return value

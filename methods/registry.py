@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from methods.corpus import CONTENT, Input, describe
-from methods.errors import UserError, unknown
+from methods.errors import UserError, explain, unknown
 from methods.method import Family, Method
 from methods.storage import digest
 
@@ -78,6 +79,8 @@ class Registry:
 
     entries: dict[str, Entry] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list)
+    """The plugin files that were loaded."""
 
     def __getitem__(self, name: str) -> Entry:
         if name in self.broken:
@@ -95,7 +98,7 @@ class Registry:
             chosen += self.broken if word == "all" else []
         return list(dict.fromkeys(chosen))
 
-    def load(self, label: str, source: str, import_module: Callable[[], str]) -> None:
+    def load(self, label: str, source: str, import_module: Callable[[], str]) -> bool:
         """Add the methods of a module and its submodules. If it fails, note that under the names in its source."""
         try:
             root = import_module()
@@ -110,13 +113,14 @@ class Registry:
             named = [name for name in re.findall(r"@register\(\s*[\"'](.+?)[\"']", source) if NAME.fullmatch(name)]
             fallback = re.sub(r"[^a-z0-9._-]", "-", label.lower())
             free = [name for name in [*named, fallback] if name not in self.entries] or [f"{fallback}-plugin"]
-            reason = f"failed to import: {type(error).__name__}: {error}"
+            reason = f"failed to import: {explain(error)}"
             self.broken.update(dict.fromkeys(free[: max(len(named), 1)], reason))
-        else:
-            self.entries.update({entry.name: entry for entry in found})
+            return False
+        self.entries.update({entry.name: entry for entry in found})
+        return True
 
 
-def discover(plugins: Iterable[Path] = ()) -> Registry:
+def discover(plugins: Iterable[Path] = (), known_to_load: bool = False) -> Registry:
     """All methods in this package, in installed packages and in the given files."""
     registry, package = Registry(), Path(__file__).parent
     for path in sorted(package.rglob("*.py")):
@@ -130,7 +134,8 @@ def discover(plugins: Iterable[Path] = ()) -> Registry:
         if not path.is_file():
             raise UserError(f"There is no plugin file '{path}'. Give the path of a Python file.")
         source = path.read_text("utf-8", "replace")
-        registry.load(path.stem, source, partial(_import_file, path, source))
+        if registry.load(path.stem, source, partial(_import_file, path, source, known_to_load)):
+            registry.files.append(path)
     order = list(Family)
     registry.entries = dict(sorted(registry.entries.items(), key=lambda pair: order.index(pair[1].family)))
     return registry
@@ -145,12 +150,14 @@ def _import_module(name: str) -> str:
     return importlib.import_module(name).__name__
 
 
-def _import_file(path: Path, source: str) -> str:
+def _import_file(path: Path, source: str, known_to_load: bool) -> str:
     name = f"bench_plugin_{digest(str(path), source)}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         if spec is None or not isinstance(spec.loader, importlib.machinery.SourceFileLoader):
             raise UserError("a plugin's file name must end in .py")
+        if not known_to_load and not _survives_import(path, source):
+            raise UserError("importing it ends the process")
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))  # for the plugin's own helper modules
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -161,3 +168,17 @@ def _import_file(path: Path, source: str) -> str:
             del sys.modules[name]
             raise
     return name
+
+
+@cache
+def _survives_import(path: Path, source: str) -> bool:
+    """Import a plugin in a process of its own first, since an import that crashes cannot be caught."""
+    script = (
+        "import runpy, sys\n"
+        "sys.path[:] = sys.argv[2:]\n"
+        "try: runpy.run_path(sys.argv[1])\n"
+        "except BaseException: pass\n"
+        "print('survived')"
+    )
+    command = [sys.executable, "-c", script, str(path), *sys.path, str(path.parent)]
+    return b"survived" in subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout

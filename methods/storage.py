@@ -46,12 +46,12 @@ def load_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Arr
         return None
 
 
-def rows_by_content(folder: Path, keys: Sequence[str], compute: Callable[[Array], Array]) -> tuple[Array, float]:
-    """A row for each key, and the seconds that the reused ones once cost. `compute` gets positions in `keys`."""
+def rows_by_content(folder: Path, keys: Sequence[str], compute: Callable[[Array], Array]) -> tuple[Array, Array]:
+    """A row for each key, and the seconds that it once cost if it was reused. `compute` gets positions in `keys`."""
     hashed = np.array([hashlib.blake2b(key.encode(), digest_size=16).digest() for key in keys], dtype="S16")
     distinct, first, inverse = np.unique(hashed, return_index=True, return_inverse=True)
     pending = np.ones(len(distinct), dtype=bool)
-    parts, saved_seconds = [], 0.0
+    parts, saved_seconds = [], np.zeros(len(distinct))
     for path in sorted(folder.glob("[!.]*.npz")):
         index = load_arrays(path, ["keys"])
         if index is None:
@@ -61,7 +61,7 @@ def rows_by_content(folder: Path, keys: Sequence[str], compute: Callable[[Array]
         if useful.any() and (shard := load_arrays(path)):
             parts.append((places[useful], shard["rows"][useful]))
             pending[places[useful]] = False
-            saved_seconds += float(shard["seconds"]) * useful.mean()
+            saved_seconds[places[useful]] = shard["seconds"] / len(useful)
     absent = np.flatnonzero(pending)
     for start in range(0, len(absent), SHARD_ITEMS):
         places, began = absent[start : start + SHARD_ITEMS], time.perf_counter()
@@ -72,4 +72,4 @@ def rows_by_content(folder: Path, keys: Sequence[str], compute: Callable[[Array]
     table = np.empty((len(distinct), *parts[0][1].shape[1:]), dtype=parts[0][1].dtype)
     for places, rows in parts:
         table[places] = rows
-    return table[inverse], saved_seconds
+    return table[inverse], saved_seconds[inverse]

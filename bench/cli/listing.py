@@ -22,9 +22,12 @@ def show(
     if method:
         entry = registry[method]
         profiles = [Profile.SMOKE, Profile.PAPER]
+        presets = [entry.method.profiles.get(profile, {}) for profile in profiles]
         settings = [
-            [name, field.default, *(entry.method.profiles.get(each, {}).get(name, "") for each in profiles)]
-            + [" ".join((field.description or "").split())]
+            [
+                name,
+                *map(_shown, [field.default, *(preset.get(name, "") for preset in presets), field.description or ""]),
+            ]
             for name, field in entry.method.Config.model_fields.items()
         ]
         typer.echo(f"{entry.name}: {entry.summary}\n")
@@ -38,3 +41,7 @@ def show(
     rows += [[name, "", "", reason] for name, reason in registry.broken.items()]
     typer.echo(tabulate(rows, ["method", "family", "cold", "what it is"]))
     typer.echo("\n" + tabulate(available(data_folder(data_dir)), ["dataset", ""], disable_numparse=True))
+
+
+def _shown(value: object) -> str:
+    return " ".join(str(list(value) if isinstance(value, tuple) else value).split())

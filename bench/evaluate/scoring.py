@@ -7,13 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from methods.corpus import Array
-from methods.embeddings import Embeddings, Matrix, positions, row_norms, scale_rows, unit_rows
+from methods.embeddings import Embeddings, Matrix, pick_columns, positions, row_norms, scale_rows, unit_rows
 from methods.errors import UserError
 from methods.validation import Queries
 
 BLOCK_SCORES = 2**22
 MIN_BLOCK_QUERIES = 64
 MAX_TABLE_SCORES = 2**26
+SPLIT_ROWS = 16_384
 DENSE_COLUMN_SHARE = 0.15
 """A sparse matrix's columns that are fuller than this are multiplied as dense ones, which is far quicker."""
 
@@ -43,9 +44,9 @@ class Scorer:
             return (vectors.toarray() if sparse.issparse(vectors) else vectors) @ self.vectors.T
         full, dense_part, thin, sparse_part = self._split
         vectors = sparse.csr_array(vectors)
-        scores = (_columns(vectors, thin) @ sparse_part).toarray()
+        scores = (pick_columns(vectors, thin) @ sparse_part).toarray()
         if len(full):
-            scores += _columns(vectors, full).toarray() @ dense_part.T
+            scores += pick_columns(vectors, full).toarray() @ dense_part.T
         return scores
 
     def blocks(self, queries: Queries) -> Iterator[tuple[slice, Queries, Array, Array]]:
@@ -98,15 +99,17 @@ class Scorer:
 
     @cached_property
     def _split(self) -> tuple[Array, Array, Array, sparse.csr_array]:
-        used, counts = np.unique(self.vectors.indices, return_counts=True)
-        is_full = counts > DENSE_COLUMN_SHARE * len(self.scored)
+        # In slices, because the index arrays of a whole large matrix would take several times its memory.
+        slices = [slice(start, start + SPLIT_ROWS) for start in range(0, len(self.scored), SPLIT_ROWS)]
+        tallies = [np.unique(self.vectors[rows].indices, return_counts=True) for rows in slices]
+        used, places = np.unique(np.concatenate([columns for columns, _ in tallies]), return_inverse=True)
+        is_full = np.bincount(places, np.concatenate([counts for _, counts in tallies])) > DENSE_COLUMN_SHARE * len(
+            self.scored
+        )
         full, thin = used[is_full], used[~is_full]
-        return full, _columns(self.vectors, full).toarray(), thin, _columns(self.vectors, thin).T.tocsr()
-
-
-def _columns(matrix: sparse.csr_array, wanted: Array) -> sparse.csr_array:
-    """`matrix[:, wanted]`, at a cost that does not grow with the width: hashed features have millions of columns."""
-    places = positions(wanted, matrix.indices)
-    kept = np.flatnonzero(places >= 0)
-    bounds = np.searchsorted(kept, matrix.indptr)
-    return sparse.csr_array((matrix.data[kept], places[kept], bounds), shape=(matrix.shape[0], len(wanted)))
+        dense_part, sparse_parts = np.empty((len(self.scored), len(full)), np.float32), []
+        for rows in slices:
+            block = self.vectors[rows]
+            dense_part[rows] = pick_columns(block, full).toarray()
+            sparse_parts.append(pick_columns(block, thin))
+        return full, dense_part, thin, sparse.vstack(sparse_parts, "csr").T.tocsr()

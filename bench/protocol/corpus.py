@@ -28,7 +28,8 @@ class Catalogue:
         return np.argsort(_hash_ids(self.dataset.items["item_id"].to_numpy(object), "item-order"), kind="stable")
 
     @cached_property
-    def _positions(self) -> Array:
+    def positions(self) -> Array:
+        """The position of each row of the dataset's items."""
         return np.argsort(self._rows)
 
     @cached_property
@@ -42,13 +43,13 @@ class Catalogue:
     @cached_property
     def bundles(self) -> pd.DataFrame:
         bundles = self.dataset.bundles
-        return bundles.assign(item=self._positions[bundles["item"]]).sort_values(["bundle", "item"], ignore_index=True)
+        return bundles.assign(item=self.positions[bundles["item"]]).sort_values(["bundle", "item"], ignore_index=True)
 
     @cached_property
     def log(self) -> pd.DataFrame:
         """The log without the purchases that the bundles were made from."""
         log = self.dataset.log[~source_purchases(self.dataset)]
-        return log.assign(item=self._positions[log["item"]])
+        return log.assign(item=self.positions[log["item"]])
 
     @cached_property
     def interactions(self) -> Interactions:
@@ -68,12 +69,6 @@ class Catalogue:
         log = replace(log, items=numbers[log.items])
         items = replace(self.items[~cold], ids=numbers[~cold])
         return Corpus(items, log, relate(log, len(items)), np.zeros(len(items), dtype=np.int64))
-
-
-def full_corpus(dataset: Dataset) -> Corpus:
-    """The corpus of the warm setting."""
-    catalogue = Catalogue(dataset)
-    return catalogue.corpus(catalogue.cold_items(0))
 
 
 def source_purchases(dataset: Dataset) -> Array:

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from bench.data.tables.writing import formula_safe
 from bench.evaluate.metrics import DEFAULT_KS
 from bench.report.standings import label_of
 from bench.runs.records import Board, Result
 from bench.runs.store import Store, Table, current
-
-FORMULA_START = r"^(?=[=+\-@\t\r])"
 
 
 def load_results(out: str | Path = "leaderboard") -> pd.DataFrame:
@@ -59,5 +58,4 @@ def results_frame(pairs: Sequence[tuple[Board, Result]]) -> pd.DataFrame:
 
 
 def as_csv(frame: pd.DataFrame) -> str:
-    """A spreadsheet would run a cell that starts like a formula, so such a cell gets a leading apostrophe."""
-    return frame.replace(FORMULA_START, "'", regex=True).round(6).to_csv(index=False, lineterminator="\n")
+    return formula_safe(frame).round(6).to_csv(index=False, lineterminator="\n")

@@ -16,7 +16,7 @@ from bench.runs.task import Task, unscored
 from bench.vectors import read_vectors
 from cirp.files import digest_path
 from methods.corpus import Input
-from methods.errors import Skip, UserError
+from methods.errors import Skip, UserError, explain
 from methods.fingerprint import code_digest
 from methods.method import Method
 from methods.plan import Plan
@@ -144,7 +144,7 @@ def _not_ready(method: Method) -> Outcome | None:
     except Skip as skip:
         return unscored("skipped", str(skip))
     except (Exception, SystemExit) as error:
-        return unscored("failed", str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")
+        return unscored("failed", explain(error))
     return None
 
 

@@ -48,7 +48,7 @@ def _catalogue(source: Source) -> Catalogue:
     return Catalogue(load(source))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def load_trial(spec: TrialSpec) -> Trial:
     whole = spec.footing.candidates == "catalogue"
     catalogues = {source: _catalogue(source) for source in spec.sources}

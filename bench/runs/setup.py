@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -40,7 +40,9 @@ class Setup:
     devices: int
     data_dir: Path
     cache_dir: Path
-    tunings: dict[str, Tuning] = field(default_factory=dict)
+    tunings: dict[str, Tuning]
+    loaded_plugins: tuple[Path, ...]
+    """Those of `plugins` that import. Workers get no others."""
 
     def registry(self) -> Registry:
         return discover(self.plugins)
@@ -104,16 +106,18 @@ def make_setup(**options: Unpack[Options]) -> Setup:
         overrides[method] = {**overrides.get(method, {}), **settings}
     if (devices := options.get("devices", 1)) < 1:
         raise UserError(f"The number of devices is {devices}. Give 1 or more.")
+    plugins = tuple(Path(plugin).resolve() for plugin in options.get("plugins") or ())
+    registry = discover(plugins)
     setup = Setup(
         Profile(choice("profile", options.get("profile", "laptop"), Profile)),
         overrides,
-        tuple(Path(plugin).resolve() for plugin in options.get("plugins") or ()),
+        plugins,
         devices,
         data_folder(options.get("data_dir")),
         cache_folder(options.get("cache_dir")),
         tunings,
+        tuple(registry.files),
     )
-    registry = setup.registry()
     for method in overrides.keys() - registry.broken.keys():
         setup.plan(registry, method)  # a mistyped setting is an error even if its method does not run
     return setup

@@ -21,7 +21,8 @@ from bench.vectors import read_vectors
 from cirp.files import atomic_path
 from methods.context import Context, Provenance, Report
 from methods.corpus import CONTENT
-from methods.errors import Skip, UserError
+from methods.errors import Skip, UserError, explain
+from methods.registry import discover
 from methods.storage import digest
 
 LONGEST_REASON = 400
@@ -51,7 +52,7 @@ class Task:
 
     def context(self, report: Report) -> Context:
         setup, trial = self.setup, load_trial(self.spec)
-        plan = setup.plan(setup.registry(), self.method)
+        plan = setup.plan(discover(setup.loaded_plugins, known_to_load=True), self.method)
         return Context(
             plan, trial.corpus, trial.corpus_key, setup.cache_dir, trial.validator, report, self.seed, setup.devices
         )
@@ -80,7 +81,7 @@ def execute(task: Task, report: Report) -> Outcome:
     except (Exception, SystemExit) as error:
         with suppress(OSError), atomic_path(task.log_file) as scratch:
             scratch.write_text(traceback.format_exc(), "utf-8")
-        return unscored("failed", f"{type(error).__name__}: {error}".rstrip(": "))
+        return unscored("failed", explain(error))
 
 
 def unscored(status: Literal["skipped", "failed"], reason: str) -> Outcome:

@@ -10,13 +10,17 @@ _FORMULA = r"'*[=+@-]"
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    formula_safe(table).to_csv(path, index=False, lineterminator="\n")
+
+
+def formula_safe(table: pd.DataFrame) -> pd.DataFrame:
     """Text that would start a formula gets a leading apostrophe, which `read_table` takes off again."""
     guarded = {
         column: values.mask(values.str.contains(f"^{_FORMULA}"), "'" + values)
         for column, values in table.items()
         if pd.api.types.is_string_dtype(values)
     }
-    table.assign(**guarded).to_csv(path, index=False, lineterminator="\n")
+    return table.assign(**guarded)
 
 
 def unguard(values: pa.ChunkedArray) -> pa.ChunkedArray:

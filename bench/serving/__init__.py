@@ -1,0 +1,1 @@
+"""Putting a method to work: completing bundles and exporting vectors."""
