@@ -25,7 +25,7 @@ class Propagation(torch.autograd.Function):
         return model.propagate(embeddings)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return context.model.propagate(gradient), None
 
 

@@ -68,14 +68,14 @@ class Encoder:
         return vectors
 
     def lower_states(self, modality: Modality, contents: Sequence[str], advance: Advance = _silent) -> Array:
-        """The frozen layers' output as float16 (inputs, tokens, width), padded with zeros. A bad image is all zeros."""
+        """The frozen layers' output, of shape (inputs, tokens, width) and padded with zeros. A bad image is zeros."""
         tower = self.towers[modality]
         with inference():
-            table = np.zeros((len(contents), *self._state_shape(tower)), dtype=np.float16)
+            table = self._empty_states(tower, len(contents))
             for places, inputs in read_batches(tower.reader, list(contents), self.device, advance):
                 states = tower.lower(inputs)
                 values = states.values.masked_fill(~states.mask[..., None], 0)
-                table[places, : values.shape[1]] = values.half().cpu().numpy()
+                table[places, : values.shape[1]] = values.cpu().numpy()
         return table
 
     def encode_states(self, modality: Modality, table: Array) -> Array:
@@ -91,13 +91,13 @@ class Encoder:
     def state_megabytes(self, modality: Modality) -> float:
         """The size of one row of `lower_states`. It is infinite where the tower has no lower part."""
         tower = self.towers[modality]
-        return 2e-6 * math.prod(self._state_shape(tower)) if tower.lower_modules else math.inf
+        return self._empty_states(tower, 1).nbytes / 1e6 if tower.lower_parameters() else math.inf
 
     def lower_key(self, modality: Modality) -> str:
         """Two encoders of one source give the same `lower_states` if they have the same key."""
         tower = self.towers[modality]
-        lower = {id(parameter) for module in tower.lower_modules for parameter in module.parameters()}
-        total = hashlib.sha256(f"{modality} {len(tower.lower_modules)} {self._blank(tower).values.shape}".encode())
+        lower = set(map(id, tower.lower_parameters()))
+        total = hashlib.sha256(f"{modality} {len(lower)} {self._blank(tower).values.shape}".encode())
         for weight in self.tuned_weights().values():
             if id(weight) in lower:
                 total.update(weight.detach().cpu().numpy().tobytes())
@@ -160,9 +160,11 @@ class Encoder:
             return Padded.of([torch.zeros(3, reader.size, reader.size, dtype=torch.uint8)]).to(self.device)
         return Padded.of([torch.zeros(reader.max_tokens, dtype=torch.long)]).to(self.device)
 
-    def _state_shape(self, tower: Tower) -> torch.Size:
+    def _empty_states(self, tower: Tower, count: int) -> Array:
+        """A pooled position is kept exactly, and whole sequences at half the size."""
         with torch.no_grad():
-            return tower.lower_modules[0](self._blank(tower)).values.shape[1:]
+            shape = tower.lower(self._blank(tower)).values.shape[1:]
+        return np.zeros((count, *shape), dtype=np.float32 if tower.pooled_below else np.float16)
 
     def _finish(self, tower: Tower, states: Padded) -> Array:
         pooled = tower.upper(states)

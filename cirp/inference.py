@@ -1,8 +1,11 @@
 """Runs a tower over many inputs: read ahead, sorted by length, in full precision."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeAlias
 
 import torch
@@ -15,6 +18,7 @@ from cirp.backbones.readers import Padded
 Advance: TypeAlias = Callable[[int], None]
 """Hears the number of steps just made."""
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 GPU_BATCH_FACTOR = 16
 """The readers' batch sizes suit a processor's caches. A GPU wants larger ones."""
 
@@ -30,12 +34,13 @@ class OneDnnLinear(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
+@cache
 def keep_freed_memory() -> None:
-    """glibc keeps a freed block for reuse only once it has seen one as large, up to 32 MB.
-
-    One large block, never touched, saves every later batch from faulting its memory in again.
-    """
-    torch.empty(31 << 20, dtype=torch.uint8)
+    """Have glibc reuse freed tensors' memory. By default it returns it, and each batch faults it all in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 512 << 20)
 
 
 @contextmanager

@@ -16,51 +16,44 @@ class Settings(BaseModel):
 class TrainSettings(Settings):
     """What all three trainings share."""
 
-    layers: int = Field(1, ge=-1)
-    """How many top layers of each tower are trained; -1 trains everything, the embeddings too."""
-    epochs: int = Field(4, ge=1)
+    layers: int = Field(default=0, ge=-1)
+    """How many top layers of each tower are trained. 0 is the last layer's MLP alone, and -1 is everything."""
+    epochs: int = Field(default=4, ge=1)
     """Passes over the training pairs."""
-    max_steps: int = Field(100, ge=0)
+    max_steps: int = Field(default=100, ge=0)
     """A bound on the batches of a whole run, shared evenly among its epochs; 0 sets none."""
-    batch_size: int = Field(64, ge=1)
+    batch_size: int = Field(default=64, ge=1)
     """Pairs per batch, over all processes together."""
-    accumulation: int = Field(1, ge=1)
+    accumulation: int = Field(default=1, ge=1)
     """Batches per update."""
-    learning_rate: float = Field(1e-4, gt=0)
+    learning_rate: float = Field(default=5e-5, gt=0)
     """AdamW's rate in the first epoch."""
-    rate_decay: float = Field(0.9, gt=0, le=1)
+    rate_decay: float = Field(default=0.9, gt=0, le=1)
     """The factor on the learning rate after each epoch."""
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(default=0.05, ge=0)
     """AdamW's decoupled decay."""
-    momentum: float = Field(0.995, ge=0, le=1)
+    momentum: float = Field(default=0.9, ge=0, le=1)
     """How much of itself the momentum encoder keeps at each update."""
-    queue_size: int = Field(1_024, ge=0)
+    queue_size: int = Field(default=0, ge=0)
     """Earlier keys that serve as negatives, per modality."""
-    soft_weight: float = Field(0.4, ge=0, le=1)
+    soft_weight: float = Field(default=0.4, ge=0, le=1)
     """The share of the momentum encoder's soft labels, reached after two epochs."""
-    temperature: float = Field(0.07, ge=0.001, le=0.5)
+    temperature: float = Field(default=0.07, ge=0.001, le=0.5)
     """Where the learned temperature starts."""
-    max_tokens: int = Field(32, ge=3)
+    max_tokens: int = Field(default=128, ge=3)
     """Longer titles are cut, in training and afterwards. SigLIP keeps its fixed length."""
     augment: bool = False
     """Crop and flip images at random. Their frozen layers then run at every step."""
-    cache_megabytes: int = Field(1_000, ge=0)
+    cache_megabytes: int = Field(default=1_000, ge=0)
     """The frozen layers' output is computed once if it fits in this much memory."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """Of training. `auto` is bf16 where the hardware has it. Embedding is always fp32."""
     gradient_checkpointing: bool = False
     """Recompute activations in the backward pass, to save memory."""
-    workers: int = Field(0, ge=0)
+    workers: int = Field(default=0, ge=0)
     """Loader processes per device. With 0, images are read in threads."""
-    checkpoint_seconds: float = Field(30, ge=0)
+    checkpoint_seconds: float = Field(default=30, ge=0)
     """The time between checkpoints."""
-
-    @field_validator("layers")
-    @classmethod
-    def _trains_something(cls, layers: int) -> int:
-        if layers == 0:
-            raise ValueError("train at least 1 layer, or -1 for all")
-        return layers
 
 
 class FinetuneSettings(TrainSettings):
@@ -70,14 +63,23 @@ class FinetuneSettings(TrainSettings):
 class BlipSettings(FinetuneSettings):
     """BLIP's own fine-tuning, which adds image-text matching and captioning."""
 
-    decoder: str = Field(BLIP_DECODER, min_length=1)
+    decoder: str = Field(default=BLIP_DECODER, min_length=1)
     """A `BlipForConditionalGeneration`: a hub name, a local folder or `tiny`."""
-    batch_size: int = Field(8, ge=1)
+    layers: int = Field(default=1, ge=-1)
+    """How many top layers of each tower and of the decoder are trained; -1 is everything."""
+    batch_size: int = Field(default=8, ge=1)
     """Items per batch, over all processes together."""
-    max_steps: int = Field(16, ge=0)
+    max_steps: int = Field(default=16, ge=0)
     """A bound on the batches of a whole run, shared evenly among its epochs; 0 sets none."""
-    learning_rate: float = Field(3e-5, gt=0)
+    learning_rate: float = Field(default=3e-5, gt=0)
     """AdamW's rate in the first epoch."""
+
+    @field_validator("layers")
+    @classmethod
+    def _keeps_the_patches(cls, layers: int) -> int:
+        if layers == 0:
+            raise ValueError("matching needs every patch of an image, so train at least 1 layer")
+        return layers
 
 
 class PretrainSettings(TrainSettings):
@@ -87,28 +89,32 @@ class PretrainSettings(TrainSettings):
     """Contrast each item's image with its own title (Eq. 4)."""
     cic: bool = True
     """Contrast each item with a related one (Eq. 5)."""
-    max_steps: int = Field(400, ge=0)
+    epochs: int = Field(default=5, ge=1)
+    """Passes over the training pairs."""
+    max_steps: int = Field(default=500, ge=0)
     """A bound on the batches of a whole run, shared evenly among its epochs; 0 sets none."""
-    batch_size: int = Field(128, ge=1)
+    text_only_steps: int = Field(default=130, ge=0)
+    """A tighter bound where no item has an image, since titles alone overfit sooner; 0 sets none."""
+    batch_size: int = Field(default=128, ge=1)
     """Pairs per batch, over all processes together."""
-    learning_rate: float = Field(3e-4, gt=0)
+    learning_rate: float = Field(default=1.5e-4, gt=0)
     """AdamW's rate in the first epoch."""
 
 
 class GraphSettings(Settings):
     """The LightGCN auto-encoder whose scores decide what is pruned."""
 
-    graph_dim: int = Field(64, ge=1)
+    graph_dim: int = Field(default=64, ge=1)
     """The width of a node's embedding."""
-    graph_layers: int = Field(2, ge=1)
+    graph_layers: int = Field(default=2, ge=1)
     """Rounds of propagation."""
-    graph_learning_rate: float = Field(0.02, gt=0)
+    graph_learning_rate: float = Field(default=0.02, gt=0)
     """Adam's rate."""
-    graph_weight_decay: float = Field(1e-7, ge=0)
+    graph_weight_decay: float = Field(default=1e-7, ge=0)
     """The L2 coefficient of Eq. 3."""
-    graph_batch_size: int = Field(16_384, ge=1)
+    graph_batch_size: int = Field(default=16_384, ge=1)
     """Edges per step. Each step propagates over the whole graph, so large batches cost little more."""
-    graph_steps: int = Field(100, ge=1)
+    graph_steps: int = Field(default=100, ge=1)
     """The most steps. Held-out edges choose how many are made."""
     graph_search: bool = False
     """Choose the width, the layers, the rate and the decay from the paper's grid."""
@@ -130,5 +136,5 @@ _PAPER: dict[str, Any] = {
 }
 PAPER_CLIP_FT = _PAPER | {"layers": -1, "batch_size": 64, "weight_decay": 0.01}
 PAPER_BLIP_FT = _PAPER | {"layers": -1, "batch_size": 24}
-PAPER_CIRP = _PAPER | {"layers": 6, "batch_size": 16}
+PAPER_CIRP = _PAPER | {"text_only_steps": 0, "layers": 6, "batch_size": 16}
 PAPER_GRAPH: dict[str, Any] = {"graph_search": True, "graph_steps": 5_000}

@@ -35,10 +35,10 @@ class Block(nn.Module):
         )
         mask = None if self.causal else batch.mask[:, None, None]  # padding comes last, so causality hides it
         mixed = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=self.causal)
-        return Padded(self._finish(batch.values, mixed.transpose(1, 2).flatten(2)), batch.lengths)
+        return Padded(self.feed(batch.values + self.out(mixed.transpose(1, 2).flatten(2))), batch.lengths)
 
-    def at(self, batch: Padded, positions: Tensor) -> Tensor:
-        """The output at one position of each sequence, which must see the whole sequence.
+    def attend_at(self, batch: Padded, positions: Tensor) -> Tensor:
+        """The input of `feed` at one position of each sequence, which must see the whole sequence.
 
         With one query, the key and value matrices and the norm's gain can act on that query and on the attended
         mean. No token then needs a matrix product, or a gradient if the layers below are frozen.
@@ -58,10 +58,14 @@ class Block(nn.Module):
         if self.pre_norm:
             attended = torch.addcmul(self.norm1.bias.to(attended.dtype), attended, self.norm1.weight.to(attended.dtype))
         mixed = torch.einsum("bhw,hdw->bhd", attended, self.value.weight.view(by_head))
-        return self._finish(chosen, mixed.flatten(1) + self.value.bias)
+        return chosen + self.out(mixed.flatten(1) + self.value.bias)
 
-    def _finish(self, states: Tensor, mixed: Tensor) -> Tensor:
-        states = states + self.out(mixed)
+    @property
+    def feed_modules(self) -> list[nn.Module]:
+        return [self.mlp, self.norm2] if self.pre_norm else [self.norm1, self.mlp, self.norm2]
+
+    def feed(self, states: Tensor) -> Tensor:
+        """The layer's second half, which treats each position alone."""
         if self.pre_norm:
             return states + self.mlp(self.norm2(states))
         states = self.norm1(states)

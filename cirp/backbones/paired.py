@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from cirp.backbones.block import linear_of
 from cirp.backbones.readers import ImageReader, Padded
 from cirp.backbones.sentence import SentenceTower
-from cirp.backbones.tower import ALL_LAYERS, Normalise, Tower
+from cirp.backbones.tower import Normalise, Tower
 from cirp.errors import missing_weights
 
 JOINT_WIDTH = 256
@@ -44,7 +44,7 @@ class TimmTower(Tower):
 
     def _split(self, layers: int) -> Iterable[nn.Parameter]:
         groups = list(group_parameters(self.model, self.model.group_matcher(coarse=False), return_values=True).values())
-        return [parameter for group in groups[0 if layers == ALL_LAYERS else -layers :] for parameter in group]
+        return [parameter for group in groups[-max(layers, 1) :] for parameter in group]
 
 
 def load_paired(text_folder: Path, image_folder: Path) -> dict[str, Tower]:

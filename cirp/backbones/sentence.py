@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 from cirp.backbones.pretrained import load_model, load_tokenizer
 from cirp.backbones.readers import Padded, TitleReader
-from cirp.backbones.tower import ALL_LAYERS, Tower
+from cirp.backbones.tower import Tower
 
 MAX_TOKENS = 128
 
@@ -28,4 +28,4 @@ class SentenceTower(Tower):
 
     def _split(self, layers: int) -> Iterable[nn.Parameter]:
         stack = next(module for module in self.model.modules() if isinstance(module, nn.ModuleList))
-        return stack[0 if layers == ALL_LAYERS else -layers :].parameters()
+        return stack[-max(layers, 1) :].parameters()

@@ -23,13 +23,15 @@ class Tower(nn.Module):
         self.reader, self.projection = reader, projection
 
     @property
-    def lower_modules(self) -> Sequence[nn.Module]:
-        """What `lower` runs. If nothing, there is no output to keep."""
-        return ()
+    def pooled_below(self) -> bool:
+        """Whether `lower` gives one position per input."""
+        return False
+
+    def lower_parameters(self) -> list[nn.Parameter]:
+        """The weights that `lower` uses. Without any, there is no output to keep."""
+        return []
 
     def lower(self, inputs: Padded) -> Padded:
-        for module in self.lower_modules:
-            inputs = module(inputs)
         return inputs
 
     def upper(self, states: Padded) -> Tensor:
@@ -73,36 +75,56 @@ class Normalise(nn.Module):
 
 
 class LayeredTower(Tower):
-    """A transformer that is run layer by layer. `head` follows the pooled position, or pools all positions itself."""
+    """A transformer that is run layer by layer. `head` follows the pooled position, or pools all positions itself.
+
+    With no layer to train, the border lies after the last attention, where one position is all that is left.
+    """
 
     def __init__(
         self, reader: Any, stem: Stem, blocks: Iterable[Block], pooling: Pooling, head: nn.Module, projection: nn.Module
     ) -> None:
         super().__init__(reader, projection)
-        self.stages = nn.ModuleList([stem, *blocks])
+        self.stages: Any = nn.ModuleList([stem, *blocks])
         self.pooling, self.head = pooling, head
-        self.border = len(self.stages) - 1
+        self.border = len(self.stages)
 
     @property
-    def lower_modules(self) -> Sequence[nn.Module]:
-        return list(self.stages)[: self.border]
+    def pooled_below(self) -> bool:
+        return self.border == len(self.stages) and self.pooling != "head"
+
+    def lower_parameters(self) -> list[nn.Parameter]:
+        upper = set(map(id, self._upper_parameters()))
+        return [weight for weight in self.stages.parameters() if id(weight) not in upper]
+
+    def lower(self, inputs: Padded) -> Padded:
+        if self.pooled_below:
+            return Padded(self._pool(inputs, 0)[:, None], torch.ones_like(inputs.lengths))
+        return self._through(inputs, slice(self.border))
 
     def upper(self, states: Padded) -> Tensor:
         if self.pooling == "head":
             return self.sequence(states)
-        *middle, last = list(self.stages)[self.border :]
-        for stage in middle:
-            states = stage(states)
-        assert isinstance(last, Block)
-        positions = states.lengths - 1 if self.pooling == "last" else torch.zeros_like(states.lengths)
-        return self.head(last.at(states, positions))
+        pooled = states.values[:, 0] if self.pooled_below else self._pool(states, self.border)
+        return self.head(self.stages[-1].feed(pooled))
 
     def sequence(self, states: Padded) -> Tensor:
         """The upper part without the shortcut: `head` applied to every position."""
-        for stage in list(self.stages)[self.border :]:
+        return self.head(self._through(states, slice(self.border, None)).values)
+
+    def _through(self, states: Padded, stages: slice) -> Padded:
+        for stage in list(self.stages)[stages]:
             states = stage(states)
-        return self.head(states.values)
+        return states
+
+    def _pool(self, states: Padded, first_stage: int) -> Tensor:
+        states = self._through(states, slice(first_stage, -1))
+        positions = states.lengths - 1 if self.pooling == "last" else torch.zeros_like(states.lengths)
+        return self.stages[-1].attend_at(states, positions)
+
+    def _upper_parameters(self) -> list[nn.Parameter]:
+        modules = self.stages[-1].feed_modules if self.pooled_below else self.stages[self.border :]
+        return [weight for module in (*modules, self.head) for weight in module.parameters()]
 
     def _split(self, layers: int) -> Iterable[nn.Parameter]:
         self.border = 0 if layers == ALL_LAYERS else max(len(self.stages) - layers, 1)
-        return [*self.stages[self.border :].parameters(), *self.head.parameters()]
+        return self._upper_parameters()

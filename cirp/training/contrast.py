@@ -69,8 +69,7 @@ def contrast(
     spared = (keys.numbers == terms.spared[:, None]) & (terms.spared != terms.targets)[:, None]
 
     def logits_of(vectors: Tensor) -> Tensor:
-        similarity = (vectors.index_select(0, rows) @ keys.vectors.T).to(temperature.dtype)
-        return (similarity / temperature).index_select(0, inverse)
+        return ((vectors.index_select(0, rows) / temperature) @ keys.vectors.T).index_select(0, inverse)
 
     logits = logits_of(online.vectors)
     with torch.no_grad():

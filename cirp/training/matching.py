@@ -31,21 +31,22 @@ class Matching(nn.Module):
         if encoder.matching is None:
             raise CirpError(f"BlipSettings need BLIP, not {encoder.source.label}. Use FinetuneSettings.")
         self.seed, self.in_pieces = seed, in_pieces
-        self.text_encoder: Any = encoder.matching["text_encoder"]
+        text_encoder: Any = encoder.matching["text_encoder"]
+        self.text_encoder = text_encoder
         self.head = encoder.matching["head"].requires_grad_()
         with model_folder(settings.decoder, WEIGHTS, "blip-decoder") as folder:
             self.decoder = load_model(BlipForConditionalGeneration, folder, "blip").text_decoder
-        ours, theirs = self.text_encoder.config, self.decoder.config
+        ours, theirs = text_encoder.config, self.decoder.config
         if (ours.vocab_size, ours.encoder_hidden_size) != (theirs.vocab_size, theirs.encoder_hidden_size):
             raise CirpError("The decoder's vocabulary or image width is not the encoder's. Give a BLIP of one size.")
         # BLIP appends [DEC] and [ENC] to BERT's vocabulary. transformers knows the first as the start token.
         self.decode_token, self.encode_token = theirs.bos_token_id, theirs.bos_token_id + 1
         for model, layers in (
-            (self.text_encoder, self.text_encoder.encoder),
+            (text_encoder, text_encoder.encoder),
             (self.decoder, self.decoder.bert.encoder),
         ):
             model.requires_grad_(settings.layers == ALL_LAYERS)
-            layers.layer[-settings.layers :].requires_grad_()
+            layers.layer[-max(settings.layers, 1) :].requires_grad_()
 
     def forward(self, batch: Batch, patches: Tensor | None, keys: Keyed, temperature: Tensor) -> dict[str, Tensor]:
         assert batch.captions is not None

@@ -1,6 +1,7 @@
 """The slow copy of the towers that makes the keys, and the queue of its earlier keys."""
 
 import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ class MomentumTowers:
 
     def __init__(self, towers: nn.ModuleDict, momentum: float) -> None:
         shared = [*(p for p in towers.parameters() if not p.requires_grad), *(t.reader for t in towers.values())]
-        self.towers = copy.deepcopy(towers, memo={id(thing): thing for thing in shared})
+        self.towers: Any = copy.deepcopy(towers, memo={id(thing): thing for thing in shared})
         self.online = [weight for weight in towers.parameters() if weight.requires_grad]
         self.weights = {name: weight for name, weight in self.towers.named_parameters() if weight.requires_grad}
         self.towers.zero_grad()

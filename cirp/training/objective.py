@@ -15,6 +15,7 @@ from cirp.settings import BlipSettings, PretrainSettings, TrainSettings
 from cirp.training.contrast import Keyed, contrast, terms_of
 from cirp.training.data import ABSENT, Batch, TrainingSet
 from cirp.training.momentum import MomentumTowers, Queue
+from cirp.vectors import MODALITIES
 
 TEMPERATURE_RANGE = (0.001, 0.5)
 CHECKPOINT_ROWS = 4
@@ -30,11 +31,13 @@ class Objective(nn.Module):
         self.data, self.settings, self.accelerator = data, settings, accelerator
         self.itc, self.cic = (settings.itc, settings.cic) if isinstance(settings, PretrainSettings) else (True, False)
         self.bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16(encoder.device))
-        self.towers: Any = nn.ModuleDict({m: tower for m, tower in encoder.towers.items() if data.numbers(m)})
+        self.towers: Any = nn.ModuleDict({m: encoder.towers[m] for m in MODALITIES if data.numbers(m)})
         self.temperature = nn.Parameter(next(self.towers.parameters()).new_tensor(settings.temperature))
         self.momentum = MomentumTowers(self.towers, settings.momentum)
         self.width = encoder.contrast_width
-        self.queues = {modality: Queue(settings.queue_size, self.width, self.temperature) for modality in self.towers}
+        self.queues = {
+            m: Queue(settings.queue_size, self.width, self.temperature) for m in MODALITIES if m in self.towers
+        }
         self.matching = None
         if isinstance(settings, BlipSettings):
             from cirp.training.matching import Matching
@@ -42,11 +45,14 @@ class Objective(nn.Module):
             self.matching = Matching(encoder, settings, seed, self.in_pieces)
 
     def forward(self, batch: Batch, soft_weight: float) -> dict[str, Tensor]:
-        with torch.autocast(self.temperature.device.type, torch.bfloat16, enabled=self.bf16):
+        autocast = torch.autocast(self.temperature.device.type, torch.bfloat16, enabled=self.bf16)
+        with autocast:
             online, momentum, patches = self._encode(batch)
-            fresh = self._gather(Keyed(batch.numbers, momentum))
-            losses = self._contrast(batch, Keyed(batch.numbers, online), momentum, fresh, soft_weight)
-            if self.matching is not None:
+        # In bf16, cosines near 1 are 0.004 apart, which a low temperature turns into noise.
+        fresh = self._gather(Keyed(batch.numbers, momentum))
+        losses = self._contrast(batch, Keyed(batch.numbers, online), momentum, fresh, soft_weight)
+        if self.matching is not None:
+            with autocast:
                 losses |= self.matching(batch, patches, fresh, self.temperature.detach())
         return losses
 

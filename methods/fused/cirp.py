@@ -32,7 +32,7 @@ class Cirp(TunedEncoder):
         """For `paired`: a timm model's hub name or folder."""
         text_model: str = Field(SENTENCE_MODEL, min_length=1)
         """For `paired`: a transformers text model's hub name or folder."""
-        prune_ratio: float = Field(0.1, ge=0, lt=1)
+        prune_ratio: float = Field(0.3, ge=0, lt=1)
         """The share of its relations that each item drops; 0 turns pruning off."""
         pruning: Literal["learned", "random"] = "learned"
         """Drop the relations that the graph auto-encoder scores lowest, or random ones."""
@@ -40,11 +40,12 @@ class Cirp(TunedEncoder):
     profiles: ClassVar[Presets] = {
         Profile.SMOKE: {"epochs": 2, "max_steps": 10, "batch_size": 32, "queue_size": 64, "graph_steps": 5}
         | {"graph_dim": 8, "image_model": TINY, "text_model": TINY},
-        Profile.PAPER: PAPER_CIRP | PAPER_GRAPH | {"encoder": "blip", "prune_ratio": 0.3},
+        Profile.PAPER: PAPER_CIRP | PAPER_GRAPH | {"encoder": "blip"},
     }
     search_space: ClassVar[SearchSpace] = {
         "prune_ratio": Range(0.0, 0.9),
         "learning_rate": Range(1e-5, 1e-3, log=True),
+        "text_only_steps": Range(30, 500, log=True),
         "graph_weight_decay": Range(1e-7, 1e-4, log=True),
         "graph_dim": [16, 32, 64, 128],
         "graph_layers": [1, 2, 3],

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cirp.vectors import Modality, item_vectors
 from methods import Context, Embeddings, Input, Items
 from methods.corpus import Array
+
+if TYPE_CHECKING:
+    from cirp.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,11 @@ class Contents:
         with context.progress(f"encoding {self.noun}", len(self)) as advance:
             return function(self.modality, self.values.tolist(), advance)
 
+    def states(self, encoder: "Encoder", frozen: Context, context: Context) -> Array:
+        """The frozen layers' output. It is cached under the frozen method, for every encoder that is tuned from it."""
+        space = frozen.plan.key + encoder.lower_key(self.modality)
+        return self.cached(frozen, space, lambda absent: absent.mapped(context, encoder.lower_states))
+
 
 def embed_content(
     context: Context, space: str, items: Items, modalities: Iterable[Modality], encode: Callable[[Contents], Array]
@@ -56,4 +65,4 @@ def embed_content(
             if bad := int((~vectors.any(axis=1)).sum()):
                 context.record(note=f"{bad} of {len(rows)} images are damaged or too large, and were left out")
     vectors = item_vectors(len(items), parts)
-    return Embeddings(vectors, missing=~vectors.any(axis=1))
+    return Embeddings(vectors, missing=np.asarray(~vectors.any(axis=1)))

@@ -9,9 +9,10 @@ from pydantic import Field
 
 from cirp.sources import BLIP_MODEL, CLIP_MODEL, SENTENCE_MODEL, SIGLIP_MODEL, TINY, Kind, Source
 from methods import Context, Corpus, Embeddings, Family, Input, Items, Method, MethodConfig, Profile, register
+from methods.corpus import Array
 from methods.method import Presets
 from methods.semantic.backbone import library_errors, modalities_of
-from methods.semantic.content import embed_content
+from methods.semantic.content import Contents, embed_content
 
 if TYPE_CHECKING:
     from cirp.encoder import Encoder
@@ -38,15 +39,15 @@ class FrozenEncoder(Method):
 
             return Encoder(self.source, context.device)
 
+        def encode(contents: Contents) -> Array:
+            if encoder().towers[contents.modality].pooled_below:
+                # Stopping on the way costs nothing, and spares the tuned encoders a pass of their own.
+                return encoder().encode_states(contents.modality, contents.states(encoder(), context, context))
+            return contents.mapped(context, encoder().encode)
+
         context.record(backbone=self.source.label)
         with library_errors():
-            return embed_content(
-                context,
-                context.plan.key,
-                items,
-                modalities_of(self.source),
-                lambda contents: contents.mapped(context, encoder().encode),
-            )
+            return embed_content(context, context.plan.key, items, modalities_of(self.source), encode)
 
 
 @register("clip", family=Family.SEM_ONLY, any_of={Input.TEXT, Input.IMAGE})

@@ -56,7 +56,9 @@ class TunedEncoder(Method):
                 encoder = loaded()
                 if len(contents) * encoder.state_megabytes(contents.modality) > self.config.cache_megabytes:
                     return contents.mapped(context, encoder.encode)
-                return encoder.encode_states(contents.modality, self._states(encoder, contents, context))
+                return encoder.encode_states(
+                    contents.modality, contents.states(encoder, self.base(context)[1], context)
+                )
 
             return embed_content(context, context.plan.key + digest_path(folder), items, modalities_of(source), encode)
 
@@ -79,7 +81,7 @@ class TunedEncoder(Method):
             nonlocal frozen_seconds
             began, keys = time.perf_counter(), values if modality == "text" else [digests[path] for path in values]
             contents = Contents(modality, np.array(values, dtype=object), np.array(keys, dtype=object))
-            states = self._states(encoder, contents, context)
+            states = contents.states(encoder, self.base(context)[1], context)
             frozen_seconds += time.perf_counter() - began
             return states
 
@@ -89,8 +91,3 @@ class TunedEncoder(Method):
         )
         seconds = time.perf_counter() - began - frozen_seconds
         context.record(training_pairs=examples, train_seconds=round(seconds, 2))
-
-    def _states(self, encoder: Encoder, contents: Contents, context: Context) -> Array:
-        owner = self.base(context)[1]
-        space = owner.plan.key + encoder.lower_key(contents.modality)
-        return contents.cached(owner, space, lambda absent: absent.mapped(context, encoder.lower_states))

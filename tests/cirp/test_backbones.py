@@ -100,7 +100,7 @@ def test_a_model_of_another_kind_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["clip", "blip", "siglip"])
-@pytest.mark.parametrize("layers", [1, 2])
+@pytest.mark.parametrize("layers", [0, 1, 2])
 def test_kept_states_give_the_same_vectors(catalogue, kind, layers):
     encoder = Encoder(Source(kind, "tiny", image_size=32))
     encoder.prepare(layers, max_tokens=12)

@@ -41,7 +41,7 @@ def test_value_and_gradient(catalogue, itc, cic, pictured):
     titles, images = catalogue[0][:6], [catalogue[1][item] if item in pictured else None for item in range(6)]
     encoder = Encoder(Source("clip", "tiny"))
     encoder.network.double()
-    settings = PretrainSettings(itc=itc, cic=cic, precision="fp32", queue_size=64)
+    settings = PretrainSettings(layers=1, itc=itc, cic=cic, precision="fp32", queue_size=64)
     data = TrainingSet.of(titles, images, PAIRS)
     objective, batch = objective_and_batch(encoder, data, settings)
     for weight in objective.momentum.weights.values():

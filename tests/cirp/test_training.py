@@ -31,7 +31,7 @@ def test_each_backbone_learns_relations_and_is_saved_and_loaded(tmp_path, catalo
         return (similarity > similarity[np.arange(8), pairs[:, 1], None]).sum(1).mean()
 
     before = partner_rank(encoder.embed(titles, images))
-    settings = {"epochs": 40, "rate_decay": 1, "momentum": 0.5, "learning_rate": 5e-3, "max_tokens": 12}
+    settings = {"layers": 1, "epochs": 40, "rate_decay": 1, "momentum": 0.5, "learning_rate": 5e-3, "max_tokens": 12}
     assert pretrain(encoder, titles, images, pairs, PretrainSettings(**QUICK | settings)) == 8
     assert partner_rank(encoder.embed(titles, images)) < before / 2
     encoder.save(tmp_path)
@@ -46,7 +46,7 @@ def test_pretraining_keeps_what_fine_tuning_changed_below_it(tmp_path, catalogue
     pretrain(encoder, titles, images, pairs, PretrainSettings(**QUICK))
     encoder.save(tmp_path)
     np.testing.assert_allclose(Encoder.load(tmp_path).embed(titles, images), encoder.embed(titles, images), atol=1e-6)
-    untouched.prepare(layers=1, max_tokens=32)
+    untouched.prepare(layers=0, max_tokens=32)
     assert encoder.lower_key("image") != untouched.lower_key("image") == trained(catalogue).lower_key("image")
 
 
