@@ -24,11 +24,18 @@ if TYPE_CHECKING:
 OBJECTIVE = "ndcg@20"
 
 
-def validate(method: str, dataset: str | Path, *, seed: int = 0, **options: Unpack[Options]) -> dict[str, float]:
-    """A method's metrics on validation queries, and the seconds that it took. No test bundle is scored."""
+def validate(
+    method: str, dataset: str | Path, *, unlogged: float = 0, seed: int = 0, **options: Unpack[Options]
+) -> dict[str, float]:
+    """A method's metrics on validation queries, and the seconds that it took. No test bundle is scored.
+
+    Every validation target has been bought. To see how new products fare, hide the purchases of the share `unlogged`.
+    """
+    if not 0 <= unlogged <= 1:
+        raise UserError(f"`unlogged` is {unlogged}. Give a share from 0 to 1.")
     setup = make_setup(**options)
     (spec,) = setup.specs([dataset])
-    task = Task(setup, spec, setup.registry()[method].name, seed, on_validation=True)
+    task = Task(setup, spec, setup.registry()[method].name, seed, on_validation=True, unlogged=unlogged)
     with Display() as display, open_executor("local", setup.devices) as executor:
         ((_, outcome),) = executor.run([task], display)
     if outcome.status != "ok":

@@ -76,3 +76,10 @@ class Validator:
         chosen = chosen[np.cumsum(sizes[chosen]) <= np.where(loose[chosen], 3 * MIN_QUERIES, MAX_QUERIES)]
         rows = spans(starts[chosen], sizes[chosen])
         return pieces[rows], members[rows]
+
+
+def without_purchases(corpus: Corpus, items: Array, share: float) -> Corpus:
+    """The corpus as if a share of these items had never been bought. They keep their content."""
+    hidden = items[np.argsort(scramble(-items))[: round(share * len(items))]]
+    log = keep_rows(corpus.interactions, ~np.isin(corpus.interactions.items, hidden))
+    return replace(corpus, interactions=log, relations=relate(log, len(corpus)))

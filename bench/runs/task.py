@@ -12,7 +12,7 @@ import numpy as np
 from bench.evaluate.metrics import Ranks
 from bench.evaluate.ranking import rank
 from bench.protocol.trial import corpus_key
-from bench.protocol.validation import Validator
+from bench.protocol.validation import Validator, without_purchases
 from bench.runs.environment import hardware, libraries
 from bench.runs.prepare import TrialSpec, load_trial
 from bench.runs.records import Outcome
@@ -38,6 +38,8 @@ class Task:
     vectors: Path | None = None
     on_validation: bool = False
     """Train without the held-out baskets and score those. The test bundles play no part."""
+    unlogged: float = 0
+    """The share of the validation items whose purchases are hidden too."""
     after: tuple[str, ...] = ()
     """The methods that this one builds on. Their tasks on the same trial go first."""
 
@@ -102,7 +104,8 @@ def _score_method(task: Task, report: Report) -> tuple[Ranks, Provenance, float]
         validation = trial.validator(reads & CONTENT or reads)
         if validation is None:
             raise Skip("the log gives too few validation queries for this method's inputs")
-        train, items, queries = validation.train, validation.items, validation.queries
+        items, queries = validation.items, validation.queries
+        train = without_purchases(validation.train, items.ids, task.unlogged)
         context = replace(context, corpus=train, corpus_key=corpus_key(train), validator=Validator(train))
         candidates = np.arange(len(items))
     began = context.ledger.now()

@@ -13,7 +13,8 @@ class MfBpr(EarlyStopped):
     """Matrix factorisation of the user-item log, with the BPR loss."""
 
     class Config(TrainingConfig):
-        pass
+        weight_decay: float = Field(4e-6, ge=0)
+        """Adam's L2 penalty."""
 
     def learner(self, corpus: Corpus, context: Context) -> Learner:
         from methods.relational.table_learners import FactorLearner
@@ -26,8 +27,12 @@ class LightGcn(EarlyStopped):
     """LightGCN on the item-item graph, trained to predict its links."""
 
     class Config(TrainingConfig):
-        layers: int = Field(2, ge=1, le=8)
+        layers: int = Field(3, ge=1, le=8)
         """Hops of propagation."""
+        learning_rate: float = Field(0.1, gt=0)
+        """Adam's step size."""
+        batch_size: int = Field(32_768, ge=1)
+        """Relations in a step. A small log gets smaller batches, so that an epoch has several steps."""
 
     search_space: ClassVar = {**PAPER_SEARCH, "layers": [1, 2, 3]}
 

@@ -1,0 +1,1 @@
+"""`blend`: cheap signals, mixed by weights that are learned from the log."""
