@@ -95,10 +95,16 @@ class PretrainSettings(TrainSettings):
     """A bound on the batches of a whole run, shared evenly among its epochs; 0 sets none."""
     text_only_steps: int = Field(default=130, ge=0)
     """A tighter bound where no item has an image, since titles alone overfit sooner; 0 sets none."""
+    text_only_batch_factor: int = Field(default=4, ge=1)
+    """Where no item has an image, batches are this many times larger: titles are cheap, and it evens out noise."""
     batch_size: int = Field(default=128, ge=1)
     """Pairs per batch, over all processes together."""
     learning_rate: float = Field(default=1.5e-4, gt=0)
     """AdamW's rate in the first epoch."""
+
+    def on_titles_alone(self) -> "PretrainSettings":
+        steps = min((bound for bound in (self.max_steps, self.text_only_steps) if bound), default=0)
+        return self.model_copy(update={"max_steps": steps, "batch_size": self.batch_size * self.text_only_batch_factor})
 
 
 class GraphSettings(Settings):
@@ -136,5 +142,5 @@ _PAPER: dict[str, Any] = {
 }
 PAPER_CLIP_FT = _PAPER | {"layers": -1, "batch_size": 64, "weight_decay": 0.01}
 PAPER_BLIP_FT = _PAPER | {"layers": -1, "batch_size": 24}
-PAPER_CIRP = _PAPER | {"text_only_steps": 0, "layers": 6, "batch_size": 16}
+PAPER_CIRP = _PAPER | {"layers": 6, "batch_size": 16, "text_only_steps": 0, "text_only_batch_factor": 1}
 PAPER_GRAPH: dict[str, Any] = {"graph_search": True, "graph_steps": 5_000}

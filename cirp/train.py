@@ -54,9 +54,7 @@ def pretrain(
     )
     if not len(data.examples):
         raise CirpError("No pair joins two items that have a title or an image. Give those items' content.")
-    if not data.contents["image"] and (bound := settings.text_only_steps):
-        settings = settings.model_copy(update={"max_steps": min(bound, settings.max_steps or bound)})
-    return _train(encoder, data, settings, run or Run())
+    return _train(encoder, data, settings if data.contents["image"] else settings.on_titles_alone(), run or Run())
 
 
 def finetune(

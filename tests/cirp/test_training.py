@@ -73,6 +73,17 @@ def test_an_epoch_covers_every_pair_and_processes_split_each_batch(catalogue):
     assert {str(pair.tolist()) for share in shares for pair in share} == {str(p.tolist()) for p in data.examples}
 
 
+def test_titles_alone_get_fewer_and_larger_batches(catalogue):
+    def steps(images, **changes):
+        totals, settings = set(), PretrainSettings(**QUICK | changes)
+        pretrain(tiny(), catalogue[0], images, catalogue[2], settings, Run(report=lambda _, __, n: totals.add(n)))
+        return totals.pop()
+
+    assert steps(catalogue[1], text_only_steps=3) == 6
+    assert steps((), text_only_steps=3, text_only_batch_factor=1) == 3
+    assert steps((), text_only_steps=0, text_only_batch_factor=2) == 4
+
+
 def test_a_run_logs_its_curves_and_leaves_no_checkpoint(tmp_path, catalogue):
     trained(catalogue, Run(tmp_path), checkpoint_seconds=0, precision="bf16", augment=True)
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()

@@ -72,7 +72,7 @@ def test_fine_tuning_aligns_titles_with_their_images(tmp_path):
         similarity = titles @ images.T
         return (similarity < similarity.diagonal()[:, None]).mean()
 
-    longer = {"layers": -1, "epochs": 8, "max_steps": 0, "learning_rate": 3e-3, "momentum": 0.5, "batch_size": 32}
+    longer = {"epochs": 12, "max_steps": 0, "learning_rate": 1e-3, "batch_size": 32}
     tuned = context_of("clip-ft", tmp_path, **{"clip-ft": longer})
     assert accuracy(tuned) > accuracy(tuned.of("clip")) + 0.1
 
