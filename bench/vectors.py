@@ -81,12 +81,14 @@ def write_vectors(path: Path, file: VectorFile) -> None:
     columns: dict[str, Any] = {"item_id": file.item_ids.astype(str), "missing": ~embeddings.present}
     as_npz = path.suffix.lower() == ".npz"
     for side, matrix in zip(SIDES, (embeddings.vectors, embeddings.queries), strict=True):
+        if matrix is None:
+            continue
         if sparse.issparse(matrix):
             about["width"] = int(matrix.shape[1])
             for name, values in ((side, matrix.data), (f"{side}_indices", matrix.indices)):
                 columns[name] = values if as_npz else pa.LargeListArray.from_arrays(matrix.indptr, values)
             columns |= {f"{side}_indptr": matrix.indptr} if as_npz else {}
-        elif matrix is not None:
+        else:
             columns[side] = matrix if as_npz else pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
     if as_npz:
         save_arrays(path, columns | about)

@@ -121,8 +121,8 @@ class Corpus:
 
     @property
     def inputs(self) -> frozenset[Input]:
-        logged = {Input.INTERACTIONS: self.interactions, Input.RELATIONS: self.relations}
-        return self.items.inputs | {kind for kind, table in logged.items() if len(table)}
+        logged = {Input.INTERACTIONS: len(self.interactions), Input.RELATIONS: len(self.relations)}
+        return self.items.inputs | {kind for kind, rows in logged.items() if rows}
 
     def adjacency(self) -> csr_array:
         """The symmetric matrix of relation counts."""

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bench.cli import cache, check_method, complete, data, export, leaderboard, listing, run, study, tune
+from bench.runs.environment import limit_spinning
 from methods.errors import Skip, UserError
 
 app = typer.Typer(
@@ -28,6 +29,7 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
+    limit_spinning()
     try:
         app(prog_name="bench")
     except (UserError, Skip, OSError) as error:

@@ -23,7 +23,8 @@ TOLERANCE = 1e-3
 
 def check_method(name: str, **options: Unpack[Options]) -> dict[str, str]:
     """Each check's problem, or the empty string where it passes. It trains twice on `demo`, in scratch caches."""
-    setup = make_setup(**{"profile": "smoke", **options})
+    options.setdefault("profile", "smoke")
+    setup = make_setup(**options)
     (spec,) = setup.specs([DEMO], ["cold"], cold_fraction=0.1)
     plan, trial = setup.plan(setup.registry(), name), load_trial(spec)
     items = trial.items(np.arange(len(trial.numbers)))

@@ -40,3 +40,8 @@ def hardware() -> str:
     text = f"{os.cpu_count()} cores of {model[1] if model else platform.processor() or platform.machine()}"
     torch = sys.modules.get("torch")
     return f"{text}, {torch.cuda.get_device_name()}" if torch and torch.cuda.is_initialized() else text
+
+
+def limit_spinning() -> None:
+    """torch's threads spin while they wait, which is tens of times slower once another job takes a core."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")

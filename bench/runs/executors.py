@@ -6,9 +6,11 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 from bench.runs import worker
+from bench.runs.cluster import RayExecutor
 from bench.runs.progress import Display
 from bench.runs.records import Outcome
 from bench.runs.setup import choice
@@ -31,10 +33,8 @@ class Executor(Protocol):
 def open_executor(name: str, devices: int) -> Iterator[Executor]:
     executor: Executor = LocalExecutor()
     if choice("executor", name, ("local", "ray")) == "ray":
-        try:
-            from bench.runs.cluster import RayExecutor
-        except ModuleNotFoundError as error:
-            raise UserError(f"The Ray executor needs Ray ({error}). Install it with `pip install ray`.") from None
+        if find_spec("ray") is None:
+            raise UserError("The Ray executor needs Ray. Install it with `pip install ray`.")
         executor = RayExecutor(devices)
     try:
         yield executor

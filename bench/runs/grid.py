@@ -90,7 +90,7 @@ def fill(store: Store, cells: Sequence[Cell], executor_name: str) -> None:
         if old and old.outcome.status == "ok":
             outcome: Outcome | None = old.outcome
         else:
-            outcome = cell.verdict or (not_ready(cell.plan.method) if cell.plan else None)
+            outcome = cell.verdict or next(filter(None, map(not_ready, _involved(cell.plan, cell.board))), None)
         if outcome is None:
             pending.append(cell)
             _check_vectors(cell.task)
@@ -136,6 +136,13 @@ def _why_not(plan: Plan, board: Board) -> Outcome | None:
         return unscored("skipped", "needs an item's own purchases, which cold items lack")
     reason = plan.entry.lacks(frozenset(map(Input, board.inputs)))
     return unscored("skipped", reason) if reason else None
+
+
+def _involved(plan: Plan | None, board: Board) -> list[Method]:
+    """The method, and those that it builds on as far as the data suits them."""
+    if plan is None or plan.entry.lacks(frozenset(map(Input, board.inputs))):
+        return []
+    return [plan.method, *(method for other in plan.prerequisites.values() for method in _involved(other, board))]
 
 
 def _not_ready(method: Method) -> Outcome | None:

@@ -20,12 +20,12 @@ def main() -> None:
     # Whatever a method prints or reads must not touch the pipes.
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    # By default torch's threads spin while they wait, which is tens of times slower once another job takes a core.
-    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     sys.path[:] = pickle.load(inbox)
 
+    from bench.runs.environment import limit_spinning
     from bench.runs.task import execute
 
+    limit_spinning()
     tasks: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(inbox, tasks), daemon=True).start()
     sending, last_report = threading.Lock(), 0.0

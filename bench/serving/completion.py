@@ -77,7 +77,9 @@ def _partial_bundles(
     if isinstance(bundles, Path | str):
         table = read_table(Path(bundles), ["bundle_id", "item_id"])
     else:
-        pairs = [(str(name), item) for name, members in (bundles or {"1": items}).items() for item in words(members)]
+        pairs = [
+            (str(name), item) for name, members in (bundles or {"1": words(items)}).items() for item in words(members)
+        ]
         table = pd.DataFrame(pairs, columns=["bundle_id", "item_id"])
     if table.empty:
         raise UserError("There is nothing to complete. Give the id of at least one item.")

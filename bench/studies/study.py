@@ -35,8 +35,18 @@ def study(
             for chosen in STUDIES if "all" in asked else asked:
                 lab = Lab(setup, warm, unseen, seed, display)
                 rows, claims = STUDIES[chosen](lab)
-                about = {"dataset": warm.source.name, "profile": setup.profile.value, "changes": lab.subject.changes}
-                finished.append(Study(name=chosen, facts=facts, rows=rows, claims=claims, notes=lab.notes, **about))
+                finished.append(
+                    Study(
+                        name=chosen,
+                        dataset=warm.source.name,
+                        profile=setup.profile.value,
+                        facts=facts,
+                        changes=lab.subject.changes,
+                        rows=rows,
+                        claims=claims,
+                        notes=lab.notes,
+                    )
+                )
                 store.save_study(finished[-1])
     write_pages(store)
     return finished

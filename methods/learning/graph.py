@@ -55,7 +55,7 @@ class _Propagation(torch.autograd.Function):
         return total
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
         return None, _Propagation.forward(ctx, ctx.adjacency, gradient.contiguous(), ctx.layers), None
 
 

@@ -65,7 +65,8 @@ def bce_loss(positive: Tensor, negative: Tensor) -> Tensor:
 def link_loss(table: Tensor, batch: Tensor, each: int) -> Tensor:
     """BPR for link prediction among the rows of one table."""
     negatives = draw_negatives(batch[1], 0, len(table), each)
-    return bpr_loss(*pair_scores(*gather(table, batch[0], batch[1], negatives), each))  # type: ignore[call-arg,arg-type]
+    anchors, positives, others = gather(table, batch[0], batch[1], negatives)
+    return bpr_loss(*pair_scores(anchors, positives, others, each))
 
 
 def view_contrast(first: Tensor, second: Tensor, temperature: float) -> Tensor:

@@ -32,9 +32,9 @@ class TrainingConfig(MethodConfig):
     """Positive pairs in a step. A small log gets smaller batches, so that an epoch has several steps."""
     negatives: int = Field(16, ge=1, le=1024)
     """Random items that each positive pair is compared with."""
-    epochs: int = Field(15, ge=1)
+    epochs: int = Field(10, ge=1)
     """How long to train where the log gives too few validation queries to stop early."""
-    max_epochs: int = Field(30, ge=1)
+    max_epochs: int = Field(20, ge=1)
     """The longest that early stopping lets training run."""
     patience: int = Field(3, ge=1)
     """Epochs without progress on validation before stopping."""
@@ -43,7 +43,7 @@ class TrainingConfig(MethodConfig):
 class ContrastConfig(MethodConfig):
     temperature: float = Field(0.2, gt=0)
     """Of the contrast between views."""
-    contrast_weight: float = Field(0.05, ge=0)
+    contrast_weight: float = Field(0.02, ge=0)
     """The contrast's weight beside the BPR loss."""
     edge_dropout: float = Field(0.1, ge=0, lt=1)
     """The share of edges that a view lacks."""

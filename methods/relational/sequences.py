@@ -12,6 +12,8 @@ from methods.learning.stopping import PAPER, SMOKE, EarlyStopped, Learner, Train
 class SequenceConfig(TrainingConfig):
     learning_rate: float = Field(0.01, gt=0)
     """Adam's step size."""
+    weight_decay: float = Field(5e-6, ge=0)
+    """Adam's L2 penalty."""
     batch_size: int = Field(4096, ge=1)
     """Predicted purchases in a step."""
     epochs: int = Field(6, ge=1)
