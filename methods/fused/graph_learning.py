@@ -22,7 +22,7 @@ class Gcn(EarlyStopped):
     class Config(EncoderConfig, TrainingConfig):
         dim: int = Field(128, ge=1, le=4096)
         """The vectors' width."""
-        layers: int = Field(1, ge=1, le=8)
+        layers: int = Field(2, ge=1, le=8)
         """Graph convolutions."""
         learning_rate: float = Field(0.003, gt=0)
         """Adam's step size."""
@@ -34,7 +34,7 @@ class Gcn(EarlyStopped):
         """Relations in a step. A small log gets smaller batches, so that an epoch has several steps."""
 
     validated_on = CONTENT
-    profiles: ClassVar = {Profile.SMOKE: SMOKE, Profile.PAPER: {**PAPER, "encoder": "blip", "layers": 2}}
+    profiles: ClassVar = {Profile.SMOKE: SMOKE, Profile.PAPER: {**PAPER, "encoder": "blip"}}
     search_space: ClassVar = {**PAPER_SEARCH, "layers": [1, 2, 3]}
 
     def builds_on(self) -> Sequence[str]:
