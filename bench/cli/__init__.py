@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bench.cli import cache, check_method, complete, data, export, leaderboard, listing, run, study, tune
-from bench.runs.environment import limit_spinning
+from bench.runs.environment import calm_torch
 from methods.errors import Skip, UserError
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
-    limit_spinning()
+    calm_torch()
     try:
         app(prog_name="bench")
     except (UserError, Skip, OSError) as error:

@@ -1,9 +1,10 @@
 """One dataset's page: its tables, what they cost, and what data lies behind them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from bench.evaluate.uncertainty import LEVEL
-from bench.report.markup import bullets, metric_label, page, table, text
+from bench.report.markup import bullets, metric_label, page, prose, table, text
 from bench.report.overview import LEGEND, SMOKE_WARNING, Score, dataset_title, footing_sentence
 from bench.report.quoted import DIFFERENCE, quoted
 from bench.report.standings import HEADLINE, Row, Standings
@@ -48,15 +49,24 @@ def _ranking(standings: Standings, heading: str) -> list[str]:
         used = [header for header in rows[0] if any(row[header] for row in rows)]
         blocks += [table(used, [[row[header] for header in used] for row in rows])]
         blocks += [DIFFERENCE * any("quoted" in header for header in used)]
-        blocks += [bullets(f"{text(row.label)}: {text(notes)}." for row in standings.scored if (notes := _notes(row)))]
+        notes = _shared((row, note) for row in standings.scored for note in _notes(row))
+        blocks += [bullets(f"{methods}: {note}." for methods, note in notes)]
         blocks += [f"{heading}# R@20 by kind of query", _breakdown(standings)]
-    unscored = {
-        (text(row.label), result.outcome.status, text(result.outcome.reason)): None
+    unscored = _shared(
+        (row, f"{result.outcome.status}: {result.outcome.reason}")
         for row in standings.rows
         for result in row.results
         if result.outcome.status != "ok"
-    }
-    return blocks + ([f"{heading}# Not scored", table(["Method", "Status", "Reason"], unscored)] if unscored else [])
+    )
+    return blocks + ([f"{heading}# Not scored", table(["Methods", "Why"], unscored)] if unscored else [])
+
+
+def _shared(remarks: Iterable[tuple[Row, str]]) -> list[tuple[str, str]]:
+    """Each distinct remark once, after the methods that it is about."""
+    about: dict[str, dict[str, None]] = defaultdict(dict)
+    for row, remark in remarks:
+        about[remark][row.label] = None
+    return [(text(", ".join(labels)), prose(remark)) for remark, labels in about.items()]
 
 
 def _cells(standings: Standings, row: Row) -> dict[str, str]:
@@ -80,10 +90,10 @@ def _cells(standings: Standings, row: Row) -> dict[str, str]:
     }
 
 
-def _notes(row: Row) -> str:
+def _notes(row: Row) -> list[str]:
     outcome = row.scored[0].outcome
     absent = outcome.details.get("without_vector")
-    return "; ".join([*outcome.notes, *([f"{absent:,} candidates have no vector"] if absent else [])])
+    return [*outcome.notes, *([f"{absent:,} candidates have no vector"] if absent else [])]
 
 
 def _breakdown(standings: Standings) -> str:
@@ -129,7 +139,7 @@ def _data(facts: Facts) -> list[str]:
                 f"{facts.bundles:,} bundles of {facts.bundle_items:,} distinct items; "
                 f"the log has {facts.bundle_items_in_log:,} of those.",
                 f"{facts.log_rows:,} purchases in the log. Relations: {facts.relation_rule}.",
-                *map(text, filter(None, [*facts.notes, facts.incomplete])),
+                *map(prose, filter(None, [*facts.notes, facts.incomplete])),
             ]
         ),
         "### Leak audit",

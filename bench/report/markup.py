@@ -21,6 +21,11 @@ def text(value: object) -> str:
     return flat.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def prose(value: str) -> str:
+    """As `text`, but a plain command in backticks stays code."""
+    return re.sub(r"\\`([a-z0-9 -]+)\\`", r"`\1`", text(value))
+
+
 def latex_text(value: object) -> str:
     flat = " ".join(str(value).split())
     return re.sub(r"[\\~^<>|&%$#_{}]", lambda found: LATEX_SYMBOLS.get(found[0], f"\\{found[0]}"), flat)

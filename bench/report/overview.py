@@ -67,7 +67,7 @@ def overview_page(all_standings: Sequence[Standings], study_pages: Mapping[str, 
     boards = {standings.board.dataset: standings.board for group in groups for standings in group}
     links = [
         f"[{text(dataset_title(board))}]({slug(name)}.md)"
-        + (f": not the paper's full data. {text(board.facts.incomplete)}" if board.facts.incomplete else "")
+        + (": not the paper's full data" if board.facts.incomplete else "")
         for name, board in boards.items()
     ]
     blocks = ["# Leaderboard", "Given a bundle's other items, how high does each method rank the missing one?"]

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import sys
+import warnings
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -42,6 +43,9 @@ def hardware() -> str:
     return f"{text}, {torch.cuda.get_device_name()}" if torch and torch.cuda.is_initialized() else text
 
 
-def limit_spinning() -> None:
-    """torch's threads spin while they wait, which is tens of times slower once another job takes a core."""
+def calm_torch() -> None:
+    """For the harness's own processes, before torch is imported."""
+    # Its threads spin while they wait, which is tens of times slower once another job takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    # Importing torch-geometric sets this off, and users can do nothing about it.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")

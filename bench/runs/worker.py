@@ -22,10 +22,10 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.path[:] = pickle.load(inbox)
 
-    from bench.runs.environment import limit_spinning
+    from bench.runs.environment import calm_torch
     from bench.runs.task import execute
 
-    limit_spinning()
+    calm_torch()
     tasks: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(inbox, tasks), daemon=True).start()
     sending, last_report = threading.Lock(), 0.0

@@ -55,7 +55,10 @@ def complete(
         which = "the candidates" if answerable.any() else "the given items"
         raise UserError(f"'{method}' has no vector for any of {which}. Try a method that reads other inputs.")
     if not answerable.all():
-        print(f"Bundles {_some(bundle_ids[~answerable])} left out: no item of theirs has a vector.", file=sys.stderr)
+        print(
+            f"Of the bundles, {_some(bundle_ids[~answerable])} left out: no item of theirs has a vector.",
+            file=sys.stderr,
+        )
 
     rows, scores = best_candidates(scorer, queries[answerable], k)
     query, place = np.nonzero(rows >= 0)
