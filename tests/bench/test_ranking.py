@@ -1,0 +1,121 @@
+import itertools
+
+import numpy as np
+import pytest
+import pytrec_eval
+from scipy import sparse
+
+from bench.evaluate import scoring
+from bench.evaluate.metrics import Ranks
+from bench.evaluate.ranking import rank
+from bench.protocol.queries import leave_one_out
+from methods import Embeddings, UserError
+
+
+def random_queries(rng, items, bundles=60):
+    members = [rng.choice(items, rng.integers(2, 6), replace=False) for _ in range(bundles)]
+    return leave_one_out(np.repeat(np.arange(bundles), list(map(len, members))), np.concatenate(members))
+
+
+def plain_scores(vectors, seed_side, missing, similarity, seeds, candidates):
+    """Eq. 9 and 10, one query and one candidate at a time."""
+    known = [seed for seed in seeds if not missing[seed]]
+    mean = seed_side[known].mean(axis=0) if known else np.zeros(vectors.shape[1])
+    scores = {}
+    for item in set(candidates) - set(seeds):
+        lengths = np.linalg.norm(mean) * np.linalg.norm(vectors[item]) if similarity == "cosine" else 1
+        scores[item] = -np.inf if missing[item] else mean @ vectors[item] / (lengths or 1)
+    return scores
+
+
+def test_leave_one_out_by_hand():
+    queries = leave_one_out(np.array([0, 0, 0, 1, 1]), np.array([5, 6, 7, 6, 8]))
+    assert queries.targets.tolist() == [5, 6, 7, 6, 8]
+    assert [part.tolist() for part in np.split(queries.seeds, queries.offsets[1:-1])] == [
+        [6, 7],
+        [5, 7],
+        [5, 6],
+        [8],
+        [6],
+    ]
+
+
+def test_metrics_agree_with_trec_eval():
+    rng = np.random.default_rng(0)
+    vectors, queries = rng.normal(size=(80, 6)), random_queries(rng, 80)
+    run, truth = {}, {}
+    for number, seeds in enumerate(np.split(queries.seeds, queries.offsets[1:-1])):
+        scores = plain_scores(vectors, vectors, np.zeros(80, bool), "cosine", seeds, range(80))
+        run[str(number)] = {str(item): float(score) for item, score in scores.items()}
+        truth[str(number)] = {str(queries.targets[number]): 1}
+    expected = pytrec_eval.RelevanceEvaluator(truth, {"recall.5,10,20", "ndcg_cut.5,10,20"}).evaluate(run)
+    found = rank(Embeddings(vectors).checked(80), queries).per_query((5, 10, 20))
+    for metric, values in found.items():
+        name = metric.replace("recall@", "recall_").replace("ndcg@", "ndcg_cut_")
+        assert values == pytest.approx([expected[str(number)][name] for number in range(len(queries))])
+
+
+@pytest.mark.parametrize(
+    ("width", "is_sparse", "similarity", "asymmetric"),
+    list(itertools.product([12, 150], [False, True], ["cosine", "dot"], [False, True])),
+)
+def test_every_path_gives_the_plain_ranks(monkeypatch, width, is_sparse, similarity, asymmetric):
+    monkeypatch.setattr(scoring, "BLOCK_SCORES", 1)
+    rng = np.random.default_rng(width)
+    filled = rng.random((2, 50, width)) < rng.choice([0.05, 0.7], width)
+    vectors, other = rng.normal(size=(2, 50, width)) * filled * rng.uniform(0.2, 5, (50, 1))
+    vectors[1] = vectors[0]
+    missing, candidates = rng.random(50) < 0.15, np.flatnonzero(rng.random(50) < 0.8)
+    queries = random_queries(rng, 50)
+    queries = queries[np.isin(queries.targets, candidates)]
+    convert = sparse.csr_matrix if is_sparse else np.asarray
+    embeddings = Embeddings(convert(vectors), missing, convert(other) if asymmetric else None, similarity=similarity)
+    found = rank(embeddings.checked(50), queries, candidates)
+    for number, seeds in enumerate(np.split(queries.seeds, queries.offsets[1:-1])):
+        scores = plain_scores(vectors, other if asymmetric else vectors, missing, similarity, seeds, candidates)
+        own, values = scores[queries.targets[number]], np.array(list(scores.values()))
+        assert (found.above[number], found.tied[number]) == ((values > own).sum(), (values == own).sum())
+
+
+def test_ties_give_the_mean_over_their_orders():
+    ranks = Ranks(np.array([1, 0, 5]), np.array([3, 1, 2]))
+    assert ranks.recall(3) == pytest.approx([2 / 3, 1, 0])
+    assert ranks.ndcg(3) == pytest.approx([(1 / np.log2(3) + 1 / 2) / 3, 1, 0])
+
+
+@pytest.mark.parametrize("width", [1, 7, 513])
+def test_constant_vectors_score_exactly_at_chance(width):
+    rng = np.random.default_rng(1)
+    queries = random_queries(rng, 203)
+    ranks = rank(Embeddings(np.tile(rng.normal(size=width), (203, 1))).checked(203), queries)
+    assert ranks.recall(20) == pytest.approx(20 / (203 - queries.sizes))
+
+
+def test_a_seed_encoder_replaces_the_mean():
+    queries = leave_one_out(np.array([0, 0, 0, 1, 1]), np.array([0, 1, 2, 2, 3]))
+    seen = []
+
+    def always_item_three(seeds):
+        seen.append(seeds.tolist())
+        return np.tile(np.eye(4)[3], (len(seeds), 1))
+
+    ranks = rank(Embeddings(np.eye(4), encode_seeds=always_item_three).checked(4), queries)
+    assert seen == [[[1, 2], [0, 2], [0, 1], [3, -1], [2, -1]]]
+    assert ranks.above.tolist() == [1, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("embeddings", "cause"),
+    [
+        (Embeddings(np.ones((2, 3))), r"shape \(2, 3\)"),
+        (Embeddings(np.ones(3)), r"shape \(3,\)"),
+        (Embeddings(np.array([[1.0], [np.nan], [1e300]])), "2 of the vectors hold NaN"),
+        (Embeddings(sparse.csr_array(np.array([[1.0], [np.inf], [0]]))), "1 of the vectors hold NaN"),
+        (Embeddings(np.ones((3, 2)), queries=np.ones((3, 4))), "query vectors have shape"),
+        (Embeddings(np.ones((3, 2)), missing=np.array([0, 2])), "one boolean"),
+        (Embeddings([["a"], ["b"], ["c"]]), "not a matrix of numbers"),
+    ],
+)
+def test_bad_embeddings_name_the_cause(embeddings, cause):
+    with pytest.raises(UserError, match=cause):
+        embeddings.checked(3)

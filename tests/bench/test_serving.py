@@ -1,0 +1,110 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bench
+from bench.runs.store import Store
+from bench.vectors import read_vectors
+from methods import UserError
+
+SMOKE = {"profile": "smoke"}
+
+
+@pytest.fixture(scope="module")
+def ids(shop):
+    return pd.read_csv(shop / "items.csv", dtype=str)["item_id"].tolist()
+
+
+@pytest.mark.parametrize("method", ["random", "tfidf", "popularity", "gru4rec", "blend"])
+def test_completions_come_in_the_evaluators_order(shop, tmp_path, method):
+    bench.run(method, shop, settings="warm", out=tmp_path, **SMOKE)
+    ranks = Store(tmp_path).tables()[0].results[0].outcome.ranks
+    bundles = pd.read_csv(shop / "bundles.csv", dtype=str)
+    members = bundles.groupby("bundle_id")["item_id"].agg(list)
+    asked = {f"{name} {target}": set(items) - {target} for name, items in members.items() for target in items}
+    found = bench.complete(shop, method, bundles=asked, in_stock=set(bundles["item_id"]), k=10, **SMOKE)
+    hits = found[found["bundle_id"].str.split().str[1] == found["item_id"]]
+    for k in range(1, 11):
+        # Within a tie any order is right.
+        assert (ranks.above + ranks.tied <= k).sum() <= (hits["rank"] <= k).sum() <= (ranks.above < k).sum()
+    assert len(hits) > 10
+
+
+def test_the_command_prints_completions_from_what_is_in_stock(cli, shop, ids, tmp_path):
+    (tmp_path / "stock.csv").write_text("\n".join(["Item ID", *ids[:4], "gone"]))
+    asked = ["complete", "--dataset", shop, "--method", "random", "--in-stock", "stock.csv"]
+    done = cli(*asked, "--items", f"{ids[0]}, {ids[9]}", "--json")
+    assert {row["item_id"] for row in json.loads(done.stdout)} == set(ids[1:4])
+    assert "'gone' is not in the catalogue" in done.stderr
+    (tmp_path / "partial.csv").write_text(f"bundle_id;item_id\nx;{ids[0]}\ny;{ids[8]}\nx;{ids[9]}\n")
+    assert [line.split()[0] for line in cli(*asked, "--bundles", "partial.csv").stdout.splitlines()[2:]] == list(
+        "xxxyyyy"
+    )
+    assert "'nope' is not in the catalogue" in cli(*asked, "--items", "nope").stderr
+
+
+@pytest.mark.parametrize("suffix", ["npz", "parquet"])
+def test_exported_vectors_score_as_their_method_does(shop, tmp_path, suffix):
+    methods = ["random", "popularity", "cooccurrence", "tfidf", "lightgcn", "blend"]
+    files = {f"from-{method}": tmp_path / f"{method}.{suffix}" for method in methods}
+    for method, file in zip(methods, files.values(), strict=True):
+        bench.export(shop, method, file, **SMOKE)
+    scores = bench.run(methods, shop, settings="warm", vectors=files, out=tmp_path, **SMOKE).set_index("method")[
+        "ndcg@20"
+    ]
+    assert scores[list(files)].tolist() == pytest.approx(scores[methods].tolist(), abs=1e-6)
+
+
+def test_an_export_keeps_the_ids_and_never_overwrites_unasked(shop, ids, tmp_path):
+    bench.export(shop, "gru4rec", tmp_path / "v.npz", **SMOKE)
+    with np.load(tmp_path / "v.npz") as stored:
+        assert stored["item_id"].tolist() == ids
+        assert stored["vectors"].shape == (len(ids), 16)
+        assert "seed encoder is left out" in str(stored["note"])
+    with pytest.raises(UserError, match="--overwrite"):
+        bench.export(shop, "random", tmp_path / "v.npz")
+
+
+def test_new_items_are_embedded_without_training_again(shop, tmp_path):
+    known = pd.read_csv(shop / "items.csv", dtype=str).dropna(subset="title").iloc[0]
+    (tmp_path / "new.csv").write_text(f"item_id,title\n007,{known['title']}\n008,zeppelin\n009,\n")
+    options = {"cache_dir": tmp_path / "cache"}
+    old = bench.export(shop, "tfidf", tmp_path / "old.npz", **options).select(np.array([known["item_id"]]))
+    (model,) = (tmp_path / "cache/models").glob("*/*.npz")
+    fitted_at = model.stat().st_mtime_ns
+    bench.export(shop, "tfidf", tmp_path / "new.npz", new_items=tmp_path / "new.csv", **options)
+    new = read_vectors(tmp_path / "new.npz")
+    assert new.item_ids.tolist() == ["007", "008", "009"]
+    assert new.embeddings.missing.tolist() == [False, False, True]
+    assert abs(new.embeddings.vectors[[0]] - old.vectors).sum() == 0
+    assert model.stat().st_mtime_ns == fitted_at
+    with pytest.raises(UserError, match="cannot embed new items"):
+        bench.export(shop, "cooccurrence", tmp_path / "no.npz", new_items=tmp_path / "new.csv")
+
+
+def test_plain_vector_files_score_alike_and_only_when_warm(shop, ids, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(len(ids), 4))
+    np.savez(tmp_path / "a.npz", item_id=ids, vectors=vectors)
+    pd.DataFrame({"item_id": ids, "vectors": list(vectors)}).iloc[::-1].to_parquet(tmp_path / "b.parquet")
+    results = bench.run(None, shop, vectors={"a": tmp_path / "a.npz", "b": tmp_path / "b.parquet"}, out=tmp_path)
+    assert results["status"].tolist() == ["ok", "skipped"] * 2
+    assert results["ndcg@20"][0] == results["ndcg@20"][2]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"item_id": ["a", "b"], "vectors": [[1.0], [np.nan]]}, "NaN"),
+        ({"item_id": ["a", "b"], "vectors": np.ones((3, 2))}, r"shape \(3, 2\)"),
+        ({"item_id": ["a", "a"], "vectors": np.ones((2, 2))}, "occurs twice"),
+        ({"ids": ["a"], "vectors": [[1.0]]}, "no 'item_id'"),
+        ({"item_id": ["a"], "vectors": [[1.0]]}, "no vector for any candidate"),
+        ({"item_id": np.array(["a"], dtype=object), "vectors": [[1.0]]}, "pickled"),
+    ],
+)
+def test_a_bad_vector_file_names_the_cause(shop, tmp_path, arrays, message):
+    np.savez(tmp_path / "bad.npz", **arrays)
+    with pytest.raises(UserError, match=message):
+        bench.run(None, shop, vectors={"mine": tmp_path / "bad.npz"}, out=tmp_path / "out")

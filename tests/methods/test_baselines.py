@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from methods.lexical import document_frequencies, term_counts, weigh
+from methods.storage import rows_by_content
+
+TITLES = np.array(["green tea tea bags", "Green coffee", "black tea, loose", "a mug"], dtype=object)
+
+
+def test_tfidf_gives_scikit_learns_similarities():
+    ours = weigh(term_counts(TITLES), document_frequencies(term_counts(TITLES)))
+    stock = TfidfVectorizer(sublinear_tf=True).fit_transform(TITLES)
+    assert (ours @ ours.T).toarray() == pytest.approx((stock @ stock.T).toarray(), abs=1e-6)
+
+
+@pytest.mark.parametrize("corpus", [TITLES, TITLES[:0]])
+def test_words_that_the_corpus_lacks_still_count(corpus):
+    new = weigh(term_counts(np.array(["xk200 cable", "xk200 stand"])), document_frequencies(term_counts(corpus)))
+    assert (new @ new.T)[0, 1] == pytest.approx(0.5)
+
+
+def test_the_content_cache_computes_each_key_once_and_survives_a_truncated_shard(tmp_path):
+    computed = []
+
+    def rows(keys):
+        def compute(places):
+            computed.extend(keys[place] for place in places)
+            return np.array([[ord(keys[place])] for place in places])
+
+        return rows_by_content(tmp_path, keys, compute)[0].ravel().tolist()
+
+    assert rows(list("aba")) == [97, 98, 97]
+    assert rows(list("cab")) == [99, 97, 98]
+    assert sorted(computed) == list("abc")
+    for shard in tmp_path.iterdir():
+        shard.write_bytes(shard.read_bytes()[:-30])
+    assert rows(list("cb")) == [99, 98]
