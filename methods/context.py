@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
-import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from cirp.files import digest_path
 from methods.corpus import Array, Corpus, Input, Items, describe
 from methods.embeddings import Embeddings
 from methods.errors import Skip, UserError
+from methods.ledger import Ledger
 from methods.storage import digest, load_arrays, rows_by_content, save_arrays
 from methods.validation import Validation
 
@@ -35,22 +35,6 @@ class Provenance:
     backbone: str = ""
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass
-class Ledger:
-    """Keeps a row's cost the same whether or not its parts came from the cache."""
-
-    saved_seconds: float = 0.0
-    counted: set[Hashable] = field(default_factory=set)
-
-    def now(self) -> float:
-        return time.perf_counter() + self.saved_seconds
-
-    def count(self, work: Hashable, saved_seconds: float) -> None:
-        if work not in self.counted:
-            self.counted.add(work)
-            self.saved_seconds += saved_seconds
 
 
 @dataclass
@@ -133,10 +117,7 @@ class Context:
         """
         folder = self.cache_dir / "features" / digest(space, self.plan.code)
         with _locked(folder):
-            rows, saved_seconds = rows_by_content(folder, keys, compute)
-        for key, seconds in zip(keys, saved_seconds.tolist(), strict=True):
-            self.ledger.count((folder, key), seconds)
-        return rows
+            return rows_by_content(folder, keys, compute, self.ledger)
 
     def validation(self, *inputs: Input) -> Validation | None:
         """Validation queries among the items that have any of `inputs`, or None where the log gives too few."""
@@ -170,14 +151,13 @@ class Context:
         with _locked(path):
             stored = load_arrays(path)
             if stored is None or not sound(stored):
-                began, arrays = self.ledger.now(), make()
-                about = {"seconds": self.ledger.now() - began, **vars(self.provenance)}
-                save_arrays(path, {**arrays, ABOUT: json.dumps(about)})
-                self.ledger.count(path, 0)
+                with self.ledger.measure(f"{path.parent.name}/{name}") as bill:
+                    arrays = make()
+                save_arrays(path, {**arrays, ABOUT: json.dumps({"bill": bill, **vars(self.provenance)})})
                 stored = load_arrays(path)
         assert stored is not None
         about = json.loads(str(stored.pop(ABOUT)))
-        self.ledger.count(path, about["seconds"])
+        self.ledger.charge(about["bill"])
         self.record(inputs=about["inputs"], backbone=about["backbone"], **about["details"])
         for note in about["notes"]:
             self.record(note=note)

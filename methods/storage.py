@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import time
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from cirp.files import atomic_path
 from methods.corpus import Array
 from methods.embeddings import positions
+from methods.ledger import Bill, Ledger
 
 SHARD_ITEMS = 16_384
 
@@ -46,30 +47,36 @@ def load_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Arr
         return None
 
 
-def rows_by_content(folder: Path, keys: Sequence[str], compute: Callable[[Array], Array]) -> tuple[Array, Array]:
-    """A row for each key, and the seconds that it once cost if it was reused. `compute` gets positions in `keys`."""
+def rows_by_content(folder: Path, keys: Sequence[str], compute: Callable[[Array], Array], ledger: Ledger) -> Array:
+    """A row for each key. `compute` gets the positions in `keys` of those that the folder lacks."""
     hashed = np.array([hashlib.blake2b(key.encode(), digest_size=16).digest() for key in keys], dtype="S16")
     distinct, first, inverse = np.unique(hashed, return_index=True, return_inverse=True)
-    pending = np.ones(len(distinct), dtype=bool)
-    parts, saved_seconds = [], np.zeros(len(distinct))
+    pending, parts = np.ones(len(distinct), dtype=bool), []
+    total: Bill = defaultdict(float)
+
+    def take(shard: Mapping[str, Any], places: Array, useful: Array) -> None:
+        parts.append((places[useful], shard["rows"][useful]))
+        pending[places[useful]] = False
+        for work, seconds in json.loads(str(shard["bill"])).items():
+            total[work] += seconds * float(useful.mean())
+
     for path in sorted(folder.glob("[!.]*.npz")):
-        index = load_arrays(path, ["keys"])
-        if index is None:
-            continue
-        places = positions(distinct, index["keys"])
-        useful = (places >= 0) & pending[places]
-        if useful.any() and (shard := load_arrays(path)):
-            parts.append((places[useful], shard["rows"][useful]))
-            pending[places[useful]] = False
-            saved_seconds[places[useful]] = shard["seconds"] / len(useful)
+        if index := load_arrays(path, ["keys"]):
+            places = positions(distinct, index["keys"])
+            useful = (places >= 0) & pending[places]
+            if useful.any() and (shard := load_arrays(path)):
+                take(shard, places, useful)
     absent = np.flatnonzero(pending)
     for start in range(0, len(absent), SHARD_ITEMS):
-        places, began = absent[start : start + SHARD_ITEMS], time.perf_counter()
-        rows = compute(first[places])
-        made = {"keys": distinct[places], "rows": rows, "seconds": time.perf_counter() - began}
+        places = absent[start : start + SHARD_ITEMS]
+        with ledger.measure(folder.name) as bill:
+            rows = compute(first[places])
+        made = {"keys": distinct[places], "rows": rows, "bill": json.dumps(bill)}
         save_arrays(folder / f"{digest(distinct[places])}.npz", made)
-        parts.append((places, rows))
+        take(made, places, np.ones(len(places), dtype=bool))
+    ledger.charge(total)
     table = np.empty((len(distinct), *parts[0][1].shape[1:]), dtype=parts[0][1].dtype)
-    for places, rows in parts:
+    while parts:
+        places, rows = parts.pop()
         table[places] = rows
-    return table[inverse], saved_seconds[inverse]
+    return table[inverse]

@@ -108,13 +108,12 @@ def _score_method(task: Task, report: Report) -> tuple[Ranks, Provenance, float]
         train = without_purchases(validation.train, items.ids, task.unlogged)
         context = replace(context, corpus=train, corpus_key=corpus_key(train), validator=Validator(train))
         candidates = np.arange(len(items))
-    began = context.ledger.now()
-    embeddings = context.embed(items)
-    seconds = context.ledger.now() - began
+    with context.ledger.measure("embedding") as bill:
+        embeddings = context.embed(items)
     with context.progress("ranking", len(queries)) as advance:
         ranks = rank(embeddings, queries, candidates, advance)
     context.record(without_vector=int((~embeddings.present[candidates]).sum()))
-    return ranks, context.provenance, seconds
+    return ranks, context.provenance, sum(bill.values())
 
 
 def _score_file(task: Task) -> tuple[Ranks, Provenance, float]:
