@@ -52,7 +52,7 @@ def main(
     headers = ["Work", "Baseline", "Its seconds", "Ours", "Ratio", "Target", "Quality"]
     typer.echo(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
     for note in dict.fromkeys(each.note for each in found if each.note):
-        typer.echo(f"\n{', '.join(each.work for each in found if each.note == note)}: {note}")
+        typer.echo(f"\n{', '.join(dict.fromkeys(each.work for each in found if each.note == note))}: {note}")
     typer.echo(f"\nHardware: {hardware()}.")
 
 

@@ -20,7 +20,7 @@ from methods import Embeddings, Input, Validation
 from perf.comparison import Comparison, warm_trial
 from perf.stock_recbole import NAMES, StockRecBole
 
-BASELINE_SECONDS = 45
+BASELINE_SECONDS = 30
 CHECK_SECONDS = 1.5
 TARGETS = {"mfbpr": 10, "sgl": 10}
 NOTE = (

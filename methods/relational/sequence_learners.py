@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from recbole.model.sequential_recommender import Caser, GRU4Rec, SASRec
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,6 +17,10 @@ from methods.embeddings import look_up, positions
 from methods.learning import pairwise
 from methods.relational.adapter import build
 from methods.validation import spans
+
+# This import turns on anomaly detection for the whole process, which slows all training. The block puts it back.
+with torch.autograd.set_detect_anomaly(False):
+    from recbole.model.sequential_recommender import Caser, GRU4Rec, SASRec
 
 PADDING = 0
 

@@ -3,7 +3,6 @@ import pytest
 import torch
 from recbole.model.general_recommender import SGL, LightGCN
 from recbole.model.loss import BPRLoss
-from recbole.model.sequential_recommender import GRU4Rec, SASRec
 from torch_geometric.nn import GCNConv
 
 import bench
@@ -12,10 +11,14 @@ from methods.learning import pairwise
 from methods.learning.graph import Graph
 from methods.registry import discover
 from methods.relational.adapter import build
-from methods.relational.sequence_learners import histories, make_model
+from methods.relational.sequence_learners import GRU4Rec, SASRec, histories, make_model
 from methods.relational.table_learners import ItemLightGCN
 
 PAIRS = np.array([[0, 1], [0, 2], [1, 2], [2, 3], [3, 5]])
+
+
+def test_importing_recbole_leaves_anomaly_detection_off():
+    assert not torch.is_anomaly_enabled()
 
 
 def test_the_graph_is_normalised_by_hand_and_stays_symmetric_under_dropout():
