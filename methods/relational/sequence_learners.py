@@ -46,6 +46,12 @@ class Attention(AllPositions, SASRec):
 class Convolution(Caser):
     """Caser's forward pass with its convolutions as matrix products, which is several times quicker at this size."""
 
+    def _init_weights(self, module: torch.nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, torch.nn.Embedding):
+            # From RecBole's much smaller vectors, the model learns only popularity for many epochs.
+            torch.nn.init.normal_(module.weight, std=module.embedding_dim**-0.5)
+
     def after_each(self, histories: Tensor) -> Tensor:
         width, dim = self.max_seq_length, self.embedding_size
         padded = functional.pad(self.item_embedding(histories), (0, 0, width - 1, 0))

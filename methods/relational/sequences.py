@@ -49,6 +49,10 @@ class Caser(SequenceMethod):
     class Config(SequenceConfig):
         window: int = Field(4, ge=1, le=100)
         """How many of the latest purchases the convolutions see."""
+        max_epochs: int = Field(20, ge=1)
+        """The longest that early stopping lets training run."""
+        patience: int = Field(5, ge=1)
+        """Epochs without progress on validation before stopping. Caser is slow to start."""
 
     kind = "caser"
     profiles: ClassVar = {Profile.SMOKE: SMOKE, Profile.PAPER: {**PAPER, "window": 20, "dropout": 0.4}}
