@@ -39,6 +39,7 @@ def cold(lab: Lab) -> Findings:
             unseen.hits,
             (1 - MARGINAL) * seen.hits,
             unseen.clusters,
+            f"R@20, against {1 - MARGINAL:.0%} of the warm model's:",
         ),
     ]
 
@@ -68,6 +69,7 @@ def pruning(lab: Lab) -> Findings:
             most.hits,
             (1 - MARGINAL) * whole.hits,
             whole.clusters,
+            f"R@20, against {1 - MARGINAL:.0%} of the unpruned model's:",
         ),
         Claim(
             statement=f"Pruning {ratios[-1]:.0%} cuts training to about a tenth (taken as under a fifth)",
