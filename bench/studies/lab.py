@@ -70,7 +70,8 @@ class Lab:
         except Skip as skip:
             raise UserError(f"The study cannot run on {task.spec.source.name}: {task.method} {skip}") from None
         provenance = context.provenance
-        said = [f"backbone {provenance.backbone}", *provenance.notes] if task.method == subject else []
+        trained_here = provenance.details.get("training_pairs") and task.method == subject
+        said = [f"backbone {provenance.backbone}", *provenance.notes] if trained_here else []
         self.notes += [note for note in map(without_paths, said) if note not in self.notes]
         test = load_trial(self.specs[asked])
         ranks = rank(embeddings, test.queries, test.candidates)
