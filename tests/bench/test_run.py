@@ -121,7 +121,7 @@ def test_a_faulty_plugin_costs_only_its_own_row(cli, plugin, shop, tmp_path):
         "exits": ("os._exit(3)", "exited with code 3"),
         "killed": ("os.kill(os.getpid(), signal.SIGKILL)", "SIGKILL"),
         "greedy": ("np.ones(2**55)", "MemoryError"),
-        "nan": ("return Embeddings(np.full((len(items), 2), np.nan))", "NaN"),
+        "not-finite": ("return Embeddings(np.full((len(items), 2), np.nan))", "NaN"),
         "syntax": ("return (", "failed to import: SyntaxError"),
         "imports": (f"{NOISE}\n", "No module named 'no_such_library'"),
         "dies-on-import": (f"{NOISE}\n", "ends the process"),
