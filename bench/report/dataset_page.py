@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from bench.evaluate.uncertainty import LEVEL
+from bench.report.data_section import data_section
 from bench.report.markup import bullets, metric_label, page, prose, table, text
 from bench.report.overview import LEGEND, SMOKE_WARNING, Score, dataset_title, footing_sentence
 from bench.report.quoted import DIFFERENCE, quoted
 from bench.report.standings import HEADLINE, Row, Standings
-from bench.runs.records import Board, Facts
+from bench.runs.records import Board
 
 FREQUENT = 10
 """A target is rare if the log has it, but fewer times than this."""
@@ -25,7 +26,7 @@ def dataset_page(shown: Sequence[Standings], earlier: Sequence[Standings], cost_
     if cost_figure:
         blocks += ["## Quality against cost", f"![R@20 against seconds]({cost_figure})", _cost_sentence(shown)]
     for facts in {standings.board.facts.fingerprint: standings.board.facts for standings in shown}.values():
-        blocks += _data(facts)
+        blocks += data_section(facts)
     if studies:
         blocks += [f"## Studies\n\n[The paper's studies on this dataset]({studies})"]
     if earlier:
@@ -121,30 +122,3 @@ def _cost_sentence(shown: Sequence[Standings]) -> str:
         "Seconds count training and embedding from nothing, with the methods that a row builds on, "
         f"whether or not the work came from the cache. Hardware: {text('; '.join(machines))}."
     )
-
-
-def _data(facts: Facts) -> list[str]:
-    recurrence = [
-        [name, f"{share.bundles:.1%}", f"{share.control:.1%}"]
-        for name, share in (
-            ("Lie whole inside another basket", facts.inside_a_basket),
-            ("Are repeated closely (within twice their size)", facts.closely_repeated),
-        )
-    ]
-    return [
-        f"## Data `{facts.fingerprint}`",
-        bullets(
-            [
-                f"{facts.items:,} items, {facts.titles:,} with a title and {facts.images:,} with an image.",
-                f"{facts.bundles:,} bundles of {facts.bundle_items:,} distinct items; "
-                f"the log has {facts.bundle_items_in_log:,} of those.",
-                f"{facts.log_rows:,} purchases in the log. Relations: {facts.relation_rule}.",
-                *map(prose, filter(None, [*facts.notes, facts.incomplete])),
-            ]
-        ),
-        "### Leak audit",
-        f"{facts.source_rows_removed:,} purchases that bundles were made from were removed from the log.",
-        table(["Share that ...", "Test bundles", "The log's own baskets"], recurrence),
-        "A run stops if the bundles exceed the control by more than chance allows and by more than copying a "
-        "tenth of them into the log would cause. This data passes.",
-    ]

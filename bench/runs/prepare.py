@@ -10,15 +10,14 @@ import numpy as np
 
 from bench.data.load import load
 from bench.data.source import Source
-from bench.errors import LeakError, StoreError
-from bench.protocol.audit import Recurrence, audit
-from bench.protocol.corpus import Catalogue, content_key
-from bench.protocol.relations import rule_of
+from bench.errors import StoreError
+from bench.protocol.corpus import Catalogue
+from bench.protocol.facts import Facts, facts_of
 from bench.protocol.trial import Trial, make_trial
-from bench.runs.records import Board, Facts, Footing
+from bench.runs.records import Board, Footing
 from bench.runs.store import read_record, write_file
 from cirp.files import digest_path
-from methods.corpus import Input, describe
+from methods.corpus import describe
 from methods.fingerprint import code_digest
 from methods.storage import digest, load_arrays, save_arrays
 
@@ -126,36 +125,4 @@ def _make_board(spec: TrialSpec) -> Board:
 
 @lru_cache(maxsize=8)
 def _facts(source: Source) -> Facts:
-    catalogue = _catalogue(source)
-    dataset, items, log = catalogue.dataset, catalogue.items, catalogue.interactions
-    bundles, members = (catalogue.bundles[column].to_numpy(np.int64) for column in ("bundle", "item"))
-    inside, close = audit(log, bundles, members, len(items))
-    _refuse_leak(source.name, close, "are repeated by a basket of the log")
-    _refuse_leak(source.name, inside, "lie whole inside a basket of the log")
-    return Facts(
-        fingerprint=digest(content_key(items, log), catalogue.item_ids, bundles, members)[:12],
-        synthetic=dataset.synthetic,
-        bundlerec=source.layout == "bundlerec",
-        notes=dataset.notes,
-        incomplete=dataset.incomplete,
-        items=len(items),
-        titles=int(items.has(Input.TEXT).sum()),
-        images=int(items.has(Input.IMAGE).sum()),
-        bundles=len(np.unique(bundles)),
-        bundle_items=len(np.unique(members)),
-        bundle_items_in_log=int(np.isin(np.unique(members), log.items).sum()),
-        log_rows=len(log),
-        source_rows_removed=len(dataset.log) - len(log),
-        relation_rule=rule_of(catalogue.log).description,
-        inside_a_basket=inside,
-        closely_repeated=close,
-    )
-
-
-def _refuse_leak(name: str, recurrence: Recurrence, how: str) -> None:
-    if recurrence.leaks:
-        raise LeakError(
-            f"The log of '{name}' leaks its test bundles: {recurrence.bundles:.0%} of them {how}, against "
-            f"{recurrence.control:.0%} of the log's own baskets. Remove the purchases that the bundles were made from, "
-            "or name each bundle's `order_id` or `user_id` in bundles.csv to have them removed."
-        )
+    return facts_of(_catalogue(source), source.layout == "bundlerec")

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from bench.evaluate.metrics import DEFAULT_KS, Ranks
-from bench.protocol.audit import Recurrence
+from bench.protocol.facts import Facts
 from methods.corpus import Array
 from methods.storage import digest
 
@@ -55,27 +55,6 @@ class Footing(BaseModel):
     candidates: Literal["bundles", "catalogue"]
     pretrained_with: tuple[str, ...] = ()
     """All datasets of a joint pre-training."""
-
-
-class Facts(BaseModel):
-    """What a page says about the data."""
-
-    fingerprint: str
-    synthetic: bool
-    bundlerec: bool
-    notes: tuple[str, ...]
-    incomplete: str
-    items: int
-    titles: int
-    images: int
-    bundles: int
-    bundle_items: int
-    bundle_items_in_log: int
-    log_rows: int
-    source_rows_removed: int
-    relation_rule: str
-    inside_a_basket: Recurrence
-    closely_repeated: Recurrence
 
 
 class Board(Record):
