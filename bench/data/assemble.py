@@ -5,11 +5,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.data.dataset import Dataset
 from bench.data.options import ReadOptions
 from bench.data.tables.times import parse_times
 from bench.data.tables.values import refuse
 from bench.data.wording import count, examples
+from bench.dataset import Dataset
 from bench.errors import DataError
 
 

@@ -12,10 +12,10 @@ import pandas as pd
 from bench.data import published
 from bench.data.assemble import assemble, positions
 from bench.data.catalogue import CONTENT, one_row_per_item, read_catalogue
-from bench.data.dataset import Dataset
 from bench.data.options import ReadOptions
 from bench.data.source import BUNDLEREC, Source
 from bench.data.tables import read_table
+from bench.dataset import Dataset
 from bench.errors import DataError
 
 # Dead links and gaps in the metadata keep any fetched copy short of every item.

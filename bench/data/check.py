@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from bench.data.dataset import Dataset
 from bench.data.parallel import in_parallel
 from bench.data.wording import count, examples
+from bench.dataset import Dataset
 from bench.protocol.corpus import Catalogue
 from bench.protocol.relations import rule_of
 from cirp.images import BadImage, open_image

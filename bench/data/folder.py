@@ -8,11 +8,11 @@ import pandas as pd
 
 from bench.data.assemble import assemble
 from bench.data.catalogue import read_catalogue
-from bench.data.dataset import Dataset
 from bench.data.manifest import Manifest
 from bench.data.options import ReadOptions
 from bench.data.source import Source, table_files
 from bench.data.tables import read_table
+from bench.dataset import Dataset
 from bench.errors import DataError
 
 logger = logging.getLogger(__name__)

@@ -3,9 +3,9 @@
 import pyarrow as pa
 
 from bench.data.bundlerec import load_bundlerec
-from bench.data.dataset import Dataset
 from bench.data.folder import load_folder
 from bench.data.source import Source
+from bench.dataset import Dataset
 
 
 def load(source: Source) -> Dataset:

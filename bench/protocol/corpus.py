@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.data.dataset import Dataset
+from bench.dataset import Dataset
 from bench.protocol.relations import arrange, keep_rows, relate
 from cirp.files import digest_path
 from methods.corpus import Array, Corpus, Interactions, Items, Relations
