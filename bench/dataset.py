@@ -11,10 +11,10 @@ class Dataset:
     items: pd.DataFrame
     """`item_id`, `title`, `category` and `image` (an absolute path), all text. Missing content is the empty string."""
     bundles: pd.DataFrame
-    """`bundle` (numbered from 0), `item` (a row of `items`), and the `user` and `order` that the bundle came from.
+    """`bundle` (numbered from 0), `item` (a row of `items`), and the `user`, `order` and `time` it came from.
 
     Users and orders are numbered as in the log, with higher numbers for those that it lacks, or -1 if unknown.
-    A bundle has two or more distinct items.
+    `time` is in seconds since 1970, or NaN. A bundle has two or more distinct items.
     """
     log: pd.DataFrame
     """`item`, `user`, `order` (-1 if blank) and `time` (seconds since 1970, or NaN), in file order. It may be empty."""

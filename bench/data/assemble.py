@@ -16,7 +16,10 @@ from bench.errors import DataError
 def assemble(
     name: str, items: pd.DataFrame, bundles: pd.DataFrame, log: pd.DataFrame | None, log_options: ReadOptions
 ) -> Dataset:
-    """Number the rows of `bundles` and `log`, both from `read_table`. The notes say what was left out."""
+    """Number the rows of `bundles` and `log`, both from `read_table`. The notes say what was left out.
+
+    `bundles` may have a column `time`, in seconds.
+    """
     notes: list[str] = []
     if log is None:
         log = pd.DataFrame({"item_id": pd.Series(dtype=str)})
@@ -26,6 +29,7 @@ def assemble(
     numbered_bundles = pd.DataFrame({"bundle": bundles["bundle_id"].factorize()[0], "item": bundles["item"].to_numpy()})
     for column, number in {"user_id": "user", "order_id": "order"}.items():
         numbered_log[number], numbered_bundles[number] = _number_sources(log, bundles, column)
+    numbered_bundles["time"] = bundles["time"].to_numpy() if "time" in bundles else np.nan
     if "user_id" in log and (rows := (log["user_id"] == "NA").sum()):
         notes.append(f"The user id 'NA' ({count(rows, 'log row')}) counts as one user. Blank it if it means unknown.")
     numbered_log["time"] = parse_times(log, log_options).to_numpy() if "timestamp" in log else np.nan
@@ -61,8 +65,9 @@ def _number_sources(log: pd.DataFrame, bundles: pd.DataFrame, column: str) -> tu
     A source that the log lacks gets a number of its own: a held-out order is known, and known not to be in the log.
     """
     logged, named = (table.get(column, pd.Series("", index=table.index, dtype=str)) for table in (log, bundles))
-    # A bundle's source may be written on its first row alone.
-    named = named.mask(named == "").groupby(bundles["bundle_id"]).ffill()
+    # A bundle's source may be written on one of its rows alone.
+    named = named.mask(named == "")
+    named = named.fillna(named.groupby(bundles["bundle_id"]).transform("first"))
     numbers, _ = pd.concat([logged.mask(logged == ""), named]).factorize()
     return numbers[: len(log)], numbers[len(log) :]
 

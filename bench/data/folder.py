@@ -1,6 +1,7 @@
 """The plain dataset folder: items, bundles and, if there is a log, interactions."""
 
 import logging
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,19 +13,23 @@ from bench.data.manifest import Manifest
 from bench.data.options import ReadOptions
 from bench.data.source import Source, table_files
 from bench.data.tables import read_table
+from bench.data.tables.header import header_key
+from bench.data.tables.times import parse_times
 from bench.dataset import Dataset
 from bench.errors import DataError
 
 logger = logging.getLogger(__name__)
 
 SOURCES = ("user_id", "order_id")
+IMPORTED_SPLIT = re.compile(r"from (\d{4}-\d\d-\d\d \d\d:\d\d) on\. The log ends before them\.")
+"""Folders that release 0.1 imported give the bundles' time in this note alone, with its seconds cut off."""
 
 
 def load_folder(source: Source) -> Dataset:
     manifest = Manifest.read(source.folder)
     notes = [note for note in (manifest.credit, *manifest.notes) if note]
     items = read_catalogue(_table(source.folder, "items"), manifest.options("items"), notes)
-    bundles = read_bundles(_table(source.folder, "bundles"), manifest.options("bundles"))
+    bundles = _read_bundles(source.folder, manifest)
     log_options = manifest.options("interactions")
     log = _read_log(source.folder, log_options) if table_files(source.folder, "interactions") else None
     dataset = assemble(source.name, items, bundles, log, log_options)
@@ -40,8 +45,15 @@ def read_items(path: Path, options: ReadOptions | None = None) -> pd.DataFrame:
     return items
 
 
-def read_bundles(path: Path, options: ReadOptions | None = None) -> pd.DataFrame:
-    return read_table(path, ["bundle_id", "item_id"], SOURCES, options=options)
+def _read_bundles(folder: Path, manifest: Manifest) -> pd.DataFrame:
+    options = manifest.options("bundles")
+    bundles = read_table(_table(folder, "bundles"), ["bundle_id", "item_id"], [*SOURCES, "timestamp"], options=options)
+    # Only this very name counts: a curated bundle's `date` or `created at` need not be the time of a purchase.
+    if header_key(bundles.attrs["headers"].get("timestamp", "")) == "timestamp":
+        return bundles.assign(time=parse_times(bundles, options))
+    if split := IMPORTED_SPLIT.search("\n".join(manifest.notes)):
+        return bundles.assign(time=(pd.Timestamp(split[1]) + pd.Timedelta(minutes=1)).timestamp())
+    return bundles
 
 
 def _read_log(folder: Path, options: ReadOptions) -> pd.DataFrame:

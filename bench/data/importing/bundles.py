@@ -68,7 +68,8 @@ def hold_out_latest(lines: pd.DataFrame, report: list[str]) -> tuple[pd.DataFram
         f"{count((sizes < SMALLEST).sum(), 'order')} of one item and "
         f"{latest['bundle_id'][sizes > LARGEST].nunique():,} of more than {LARGEST}."
     )
-    return bundles[["bundle_id", "item_id", *(column for column in SOURCES if column in bundles)]], log
+    known = [column for column in (*SOURCES, "timestamp") if column in bundles]
+    return bundles[["bundle_id", "item_id", *known]], log
 
 
 def _baskets(lines: pd.DataFrame, report: list[str]) -> pd.Series:

@@ -82,9 +82,13 @@ def _convert(
         bundles, log = hold_out_latest(lines, notes)
     else:
         bundles, log = curated_bundles(curated, items, excluded, notes), lines
-    if "timestamp" in log:
-        log = log.assign(timestamp=pd.to_datetime((log["timestamp"] * 1000).round(), unit="ms"))
-    return items, bundles, log
+    return items, _with_dates(bundles), _with_dates(log)
+
+
+def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
+    if "timestamp" not in table:
+        return table
+    return table.assign(timestamp=pd.to_datetime((table["timestamp"] * 1000).round(), unit="ms"))
 
 
 def _reading(table: pd.DataFrame) -> str:

@@ -50,7 +50,12 @@ def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, rep
 def once_per_order(lines: pd.DataFrame, report: list[str]) -> pd.DataFrame:
     if "order_id" not in lines:
         return lines
-    repeated = lines.duplicated(["order_id", "item_id"]) & (lines["order_id"] != "")
+    # The earliest line stays, and then one that names its customer, so that the order of the lines does not matter.
+    copies = lines[lines.duplicated(["order_id", "item_id"], keep=False) & (lines["order_id"] != "")]
+    for column, ascending in (("user_id", False), ("timestamp", True)):
+        if column in lines:
+            copies = copies.sort_values(column, ascending=ascending, kind="stable")
+    repeated = copies.duplicated(["order_id", "item_id"]).reindex(lines.index, fill_value=False)
     return drop(lines, repeated, "repeating an item within its order", report)
 
 

@@ -27,7 +27,7 @@ def test_a_folder_without_a_log(shop, write):
     image = write("shop/pictures/tea.png", b"")
     dataset = shop()
     assert dataset.items.values.tolist() == [["007", "Tea", "", str(image)], ["NA", "", "", ""], ["7", "Cup", "", ""]]
-    assert dataset.bundles.values.tolist() == [[0, 0, -1, -1], [0, 1, -1, -1]]
+    assert dataset.bundles.drop(columns="time").values.tolist() == [[0, 0, -1, -1], [0, 1, -1, -1]]
     assert dataset.log.empty and list(dataset.log) == ["item", "user", "order", "time"]
     assert dataset.notes == ("The image file is missing for 1 item: '7'.",)
 
@@ -38,7 +38,17 @@ def test_users_and_orders_share_their_numbers_with_the_bundles(shop):
         bundles="bundle_id,item_id,user_id,order_id\nb,007,ann,o2\nc,7,,held out\nb,NA,,\nc,NA,,held out\n",
     )
     assert dataset.log.fillna(0).values.tolist() == [[2, 0, 0, 100], [1, -1, 1, 0], [0, 0, -1, 300], [2, 1, 2, 400]]
-    assert dataset.bundles.values.tolist() == [[0, 0, 1, 1], [0, 1, 1, 1], [1, 2, -1, 3], [1, 1, -1, 3]]
+    numbers = dataset.bundles.drop(columns="time").values.tolist()
+    assert numbers == [[0, 0, 1, 1], [0, 1, 1, 1], [1, 2, -1, 3], [1, 1, -1, 3]]
+
+
+def test_bundles_take_their_time_from_a_timestamp_or_from_an_older_imports_note(shop, write):
+    rows = "b,007,1970-01-02\nb,NA,1970-01-02\n"
+    assert shop(bundles="bundle_id,item_id,timestamp\n" + rows).bundles["time"].tolist() == [86_400] * 2
+    assert shop(bundles="bundle_id,item_id,date\nb,007,Spring\nb,NA,Spring\n").bundles["time"].isna().all()
+    note = "The bundles are the orders among the latest 2 of 9, from 1970-01-01 01:00 on. The log ends before them."
+    write("shop/dataset.toml", f'notes = ["{note}"]')
+    assert shop().bundles["time"].tolist() == [3_660] * 2
 
 
 def test_all_that_is_left_out_is_noted_whatever_the_order_of_rows(shop):

@@ -85,7 +85,8 @@ def test_the_folder_loads_with_its_text_credit_and_report(run, load_named):
         ["na", ""],
     ]
     assert dataset.notes[0] == "Our shop" and list(dataset.notes[1:]) == report.splitlines()[1:-1]
-    assert dataset.bundles.values.tolist() == [[0, 0, 0, 4], [0, 1, 0, 4]]
+    ordered = pd.Timestamp("2024-01-15 09:30").timestamp()
+    assert dataset.bundles.values.tolist() == [[0, 0, 0, 4, ordered], [0, 1, 0, 4, ordered]]
     assert dataset.log["time"].max() == pd.Timestamp("2024-01-14 09:30").timestamp()
 
 
