@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+from bench.data.generated import generated_folders
 from bench.folders import cache_folder
 
 KEY = "[0-9a-f]{16}"
@@ -35,7 +36,7 @@ def clear(cache_dir: Path | str | None = None, method: str | None = None) -> int
 
 
 def _entries(cache_dir: Path | str | None) -> dict[Path, str]:
-    return {
+    return dict.fromkeys(generated_folders(cache_folder(cache_dir)), "generated datasets") | {
         path: f"{part}: {found['method']}" if part == "models" else part
         for part, pattern in PARTS.items()
         for path in cache_folder(cache_dir).glob(f"{part}/*")

@@ -13,7 +13,6 @@ from bench.data import published
 from bench.data.assemble import assemble, positions
 from bench.data.catalogue import CONTENT, one_row_per_item, read_catalogue
 from bench.data.options import ReadOptions
-from bench.data.source import BUNDLEREC, Source
 from bench.data.tables import read_table
 from bench.dataset import Dataset
 from bench.errors import DataError
@@ -22,9 +21,8 @@ from bench.errors import DataError
 COMPLETE_SHARE = 0.5
 
 
-def load_bundlerec(source: Source) -> Dataset:
-    folder = source.folder
-    if missing := [name for name in published.FILES if not (folder / name).is_file()]:
+def load_bundlerec(name: str, folder: Path) -> Dataset:
+    if missing := [file for file in published.FILES if not (folder / file).is_file()]:
         raise DataError(f"{folder} lacks {', '.join(missing)}. Copy BundleRec's files of these names there.")
     notes: list[str] = []
     items = _read_items(folder, notes)
@@ -35,7 +33,7 @@ def load_bundlerec(source: Source) -> Dataset:
     log = read_table(
         folder / published.LOG, ["user_id", "item_id"], ["timestamp"], allow_blank=True, allow_extra_cells=True
     )
-    dataset = assemble(source.name, items, bundles, log, ReadOptions())
+    dataset = assemble(name, items, bundles, log, ReadOptions())
     log_is_published = published.is_published(folder / published.LOG)
     return replace(
         dataset,
@@ -107,5 +105,5 @@ def _incomplete(dataset: Dataset, log_is_published: bool) -> str:
         flags += " --replace"
     if not lacks:
         return ""
-    domain = dataset.name if dataset.name in BUNDLEREC else "DOMAIN"
+    domain = dataset.name if dataset.name in published.BUNDLEREC else "DOMAIN"
     return f"{dataset.name} lacks {' and '.join(lacks)}. To complete it, run `bench data fetch {domain}{flags}`."

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bench.data.assemble import assemble
 from bench.data.catalogue import read_catalogue
+from bench.data.layout import table_files
 from bench.data.manifest import Manifest
 from bench.data.options import ReadOptions
-from bench.data.source import Source, table_files
 from bench.data.tables import read_table
 from bench.data.tables.header import header_key
 from bench.data.tables.times import parse_times
@@ -25,14 +25,14 @@ IMPORTED_SPLIT = re.compile(r"from (\d{4}-\d\d-\d\d \d\d:\d\d) on\. The log ends
 """Folders that release 0.1 imported give the bundles' time in this note alone, with its seconds cut off."""
 
 
-def load_folder(source: Source) -> Dataset:
-    manifest = Manifest.read(source.folder)
+def load_folder(name: str, folder: Path) -> Dataset:
+    manifest = Manifest.read(folder)
     notes = [note for note in (manifest.credit, *manifest.notes) if note]
-    items = read_catalogue(_table(source.folder, "items"), manifest.options("items"), notes)
-    bundles = _read_bundles(source.folder, manifest)
+    items = read_catalogue(_table(folder, "items"), manifest.options("items"), notes)
+    bundles = _read_bundles(folder, manifest)
     log_options = manifest.options("interactions")
-    log = _read_log(source.folder, log_options) if table_files(source.folder, "interactions") else None
-    dataset = assemble(source.name, items, bundles, log, log_options)
+    log = _read_log(folder, log_options) if table_files(folder, "interactions") else None
+    dataset = assemble(name, items, bundles, log, log_options)
     return replace(dataset, notes=(*notes, *dataset.notes), synthetic=manifest.synthetic)
 
 

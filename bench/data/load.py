@@ -9,7 +9,8 @@ from bench.dataset import Dataset
 
 
 def load(source: Source) -> Dataset:
-    dataset = load_bundlerec(source) if source.layout == "bundlerec" else load_folder(source)
+    read = load_bundlerec if source.layout == "bundlerec" else load_folder
+    dataset = read(source.name, source.folder)
     # Arrow would keep the text columns' memory for itself, and what follows needs it for NumPy.
     pa.default_memory_pool().release_unused()
     return dataset

@@ -6,8 +6,8 @@ from pathlib import Path
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from bench.data.layout import MANIFEST
 from bench.data.options import DateOrder, ReadOptions, TimeUnit
-from bench.data.source import MANIFEST
 from bench.errors import DataError
 
 

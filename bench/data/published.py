@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+BUNDLEREC = ("clothing", "electronic", "food")
 CREDIT = "BundleRec (Sun et al., 2022), with bundles labelled by its crowd workers, on Amazon data (McAuley et al.)."
 BUNDLEREC_URL = (
     "https://raw.githubusercontent.com/BundleRec/bundle_recommendation/087da2e2b4d8738ef23f3f6f2005505e8685edde/dataset"
@@ -46,6 +47,10 @@ BLOB_IDS = {
         LOG: "e97bf27e29e05c7c330a8e577adb033b1c9fc484",
     },
 }
+
+
+def bundlerec_folder(domain: str, data_dir: Path) -> Path:
+    return (data_dir / "bundlerec" / domain).resolve()
 
 
 def git_blob_id(path: Path) -> str:

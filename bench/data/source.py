@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from bench.data import published
+from bench.data.generated import demo_folder
+from bench.data.layout import MANIFEST, TABLES, table_files
+from bench.data.published import BUNDLEREC, bundlerec_folder
 from bench.errors import DataError
 from methods.errors import unknown
 
-BUNDLEREC = ("clothing", "electronic", "food")
 DEMO = "demo"
-
-MANIFEST = "dataset.toml"
-TABLES = ("items", "bundles", "interactions")
-SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
 @dataclass(frozen=True)
@@ -38,8 +36,6 @@ def locate(name_or_path: str, data_dir: Path, cache_dir: Path) -> Source:
     The demo is generated, and a BundleRec domain downloaded, on first use.
     """
     if name_or_path == DEMO:
-        from bench.data.demo_cache import demo_folder
-
         return Source(DEMO, "folder", demo_folder(cache_dir))
     if name_or_path in BUNDLEREC:
         folder = bundlerec_folder(name_or_path, data_dir)
@@ -72,16 +68,6 @@ def available(data_dir: Path) -> list[tuple[str, str]]:
         if folder.name not in (DEMO, *BUNDLEREC) and os.access(folder, os.R_OK | os.X_OK) and _layout(folder):
             found.append((folder.name, "a folder in the data directory"))
     return found
-
-
-def bundlerec_folder(domain: str, data_dir: Path) -> Path:
-    return (data_dir / "bundlerec" / domain).resolve()
-
-
-def table_files(folder: Path, table: str) -> list[Path]:
-    """The files that could hold one of a dataset folder's tables. There should be one."""
-    names = {table + suffix for suffix in SUFFIXES}
-    return sorted(path for path in folder.glob("*") if path.name.lower() in names)
 
 
 def _missing_files(folder: Path) -> bool:

@@ -10,7 +10,7 @@ from bench.data.fetch.images import WORKERS, Outcome, fetch_images, image_file, 
 from bench.data.fetch.metadata import FILE_NAMES, download_metadata, read_metadata
 from bench.data.fetch.transfer import Downloader, Patience, writing_to
 from bench.data.options import ImageScope
-from bench.data.source import bundlerec_folder
+from bench.data.published import bundlerec_folder
 from bench.data.tables import read_table, write_table
 from bench.data.wording import count
 from bench.errors import DataError

@@ -7,7 +7,7 @@ from bench.data.fetch.amazon import fetch_content
 from bench.data.fetch.domain import fetch_domain
 from bench.data.fetch.images import WORKERS
 from bench.data.options import ImageScope
-from bench.data.source import BUNDLEREC
+from bench.data.published import BUNDLEREC
 from bench.errors import DataError
 from methods.errors import unknown
 

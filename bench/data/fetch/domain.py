@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.data import published
 from bench.data.fetch.transfer import Downloader, Patience, TransferError, writing_to
-from bench.data.source import bundlerec_folder
+from bench.data.published import bundlerec_folder
 from bench.errors import DataError
 
 MAX_TABLE_BYTES = 512 << 20

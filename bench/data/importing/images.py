@@ -9,13 +9,12 @@ import pandas as pd
 from bench.data.catalogue import URL, existing_images
 from bench.data.fetch.images import JOURNAL, Outcome, fetch_images, image_file, summarise
 from bench.data.fetch.transfer import Downloader, Patience
+from bench.data.layout import IMAGES
 from bench.data.parallel import in_parallel
 from bench.data.pictures import MAX_IMAGE_BYTES, picture_name, store_picture
 from bench.data.wording import count, examples
 from bench.errors import DataError
 from cirp.images import BadImage, open_image
-
-IMAGES = "images"
 
 
 def anchored(table: pd.DataFrame, folder: Path) -> pd.DataFrame:

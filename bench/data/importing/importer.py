@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.data.catalogue import one_row_per_item
+from bench.data.fetch.images import JOURNAL
 from bench.data.fetch.transfer import Patience
 from bench.data.folder import SOURCES
 from bench.data.importing.bundles import curated_bundles, hold_out_latest
@@ -14,7 +15,7 @@ from bench.data.importing.export import FLAGS, Export
 from bench.data.importing.images import anchored, download_images, place_images
 from bench.data.importing.items import gather_items
 from bench.data.importing.lines import excluded_ids, once_per_order, purchases
-from bench.data.importing.target import check_target, replacing
+from bench.data.importing.target import Target
 from bench.data.manifest import Manifest
 from bench.data.progress import progress_bar
 from bench.data.tables import write_table
@@ -34,15 +35,16 @@ def import_export(
     """Write a dataset folder, and return a report of what was kept and dropped. The folder's notes repeat it."""
     folder = to.expanduser().resolve()
     staging = folder.with_name(f".{folder.name}-images")
+    target = Target(folder, [path for path in (export.orders, export.catalogue, export.bundles) if path], overwrite)
     try:
-        check_target(folder, filter(None, (export.orders, export.catalogue, export.bundles)), overwrite)
+        target.check()
         with progress_bar(f"Reading {export.orders.name}"):
             tables = export.read()
             readings = [_reading(table) for table in tables if table is not None]
             notes: list[str] = []
             items, bundles, log = _convert(export, *tables, exclude_items, notes)
         downloaded = download_images(items, staging, patience, notes)
-        with replacing(folder) as scratch:
+        with target.replacing() as scratch:
             items["image"] = place_images(items, downloaded, staging, scratch, notes)
             with progress_bar(f"Writing {folder.name}"):
                 for name, table in {"items": items, "bundles": bundles, "interactions": log}.items():
@@ -52,7 +54,8 @@ def import_export(
         raise DataError(
             f"Cannot write {folder}: {error}. Free some space, or name another folder with --to."
         ) from error
-    shutil.rmtree(staging, ignore_errors=True)
+    if (staging / JOURNAL).is_file():
+        shutil.rmtree(staging, ignore_errors=True)
     titles, images = ((items[column] != "").sum() for column in ("title", "image"))
     kept = (
         f"Kept {count(len(items), 'item')} ({titles:,} with a title, {images:,} with an image), "

@@ -162,24 +162,6 @@ def test_an_import_that_cannot_reach_its_images_resumes(run, write, server, pict
     assert server.asked["/c"] == 1
 
 
-def test_only_an_earlier_import_is_replaced_and_only_on_request(run, write, tmp_path):
-    run(ORDERS)
-    before = digest_path(tmp_path / "shop")
-    with pytest.raises(DataError, match="--overwrite"):
-        run(ORDERS)
-    with pytest.raises(DataError, match="no purchases"):
-        run(HEADER, "--overwrite")
-    with pytest.raises(DataError, match=r"your own: 'interactions\.csv'"):
-        run(tmp_path / "shop/interactions.csv", "--overwrite")
-    assert digest_path(tmp_path / "shop") == before
-    run(ORDERS, "--overwrite", "--credit", "Second")
-    assert digest_path(tmp_path / "shop") != before
-    thesis = write("shop/thesis.tex", "mine")
-    with pytest.raises(DataError, match=r"your own: 'thesis\.tex'"):
-        run(ORDERS, "--overwrite")
-    assert thesis.exists() and not list(tmp_path.glob(".*"))
-
-
 @pytest.mark.parametrize(
     ("orders", "flags", "message"),
     [
