@@ -1,8 +1,12 @@
 """A dataset as loaded, whatever its layout on disk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
+
+
+def _no_purchases() -> pd.DataFrame:
+    return pd.DataFrame(columns=["item", "user", "order"], dtype="int64").assign(time=pd.Series(dtype="float64"))
 
 
 @dataclass(frozen=True)
@@ -23,3 +27,11 @@ class Dataset:
     synthetic: bool = False
     incomplete: str = ""
     """For a dataset of the paper: one line on what this copy lacks, with the command that fetches it."""
+    later_log: pd.DataFrame = field(default_factory=_no_purchases)
+    """The purchases of the test period, which follows `log`, with the same columns and numbering.
+
+    It includes the orders that became the bundles, so a model that has seen it must not be scored on them.
+    It is empty where the bundles are curated, and in folders that release 0.1 imported.
+    """
+    curated: bool = True
+    """Whether people put the bundles together. If not, they are the shop's latest orders."""

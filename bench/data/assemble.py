@@ -14,27 +14,35 @@ from bench.errors import DataError
 
 
 def assemble(
-    name: str, items: pd.DataFrame, bundles: pd.DataFrame, log: pd.DataFrame | None, log_options: ReadOptions
+    name: str,
+    items: pd.DataFrame,
+    bundles: pd.DataFrame,
+    log: pd.DataFrame | None,
+    log_options: ReadOptions,
+    later_log: pd.DataFrame | None = None,
 ) -> Dataset:
-    """Number the rows of `bundles` and `log`, both from `read_table`. The notes say what was left out.
+    """Number the rows of the bundles and the logs, all from `read_table`. The notes say what was left out.
 
     `bundles` may have a column `time`, in seconds.
     """
     notes: list[str] = []
-    if log is None:
-        log = pd.DataFrame({"item_id": pd.Series(dtype=str)})
-    numbered_log = pd.DataFrame({"item": positions(log["item_id"], items["item_id"])})
-    bundles = bundles.assign(item=_bundle_items(bundles, items["item_id"]))
-    bundles = usable_bundles(bundles, notes)
+    nothing = pd.DataFrame({"item_id": pd.Series(dtype=str)})
+    log, later_log = (nothing if table is None else table for table in (log, later_log))
+    bundles = usable_bundles(bundles.assign(item=_bundle_items(bundles, items["item_id"])), notes)
     numbered_bundles = pd.DataFrame({"bundle": bundles["bundle_id"].factorize()[0], "item": bundles["item"].to_numpy()})
+    numbered_log = pd.DataFrame({"item": positions(log["item_id"], items["item_id"])})
+    numbered_later = pd.DataFrame({"item": positions(later_log["item_id"], items["item_id"])})
     for column, number in {"user_id": "user", "order_id": "order"}.items():
-        numbered_log[number], numbered_bundles[number] = _number_sources(log, bundles, column)
+        numbers = _number_sources(log, bundles, later_log, column)
+        numbered_log[number], numbered_bundles[number], numbered_later[number] = numbers
     numbered_bundles["time"] = bundles["time"].to_numpy() if "time" in bundles else np.nan
     if "user_id" in log and (rows := (log["user_id"] == "NA").sum()):
         notes.append(f"The user id 'NA' ({count(rows, 'log row')}) counts as one user. Blank it if it means unknown.")
-    numbered_log["time"] = parse_times(log, log_options).to_numpy() if "timestamp" in log else np.nan
+    for table, numbered in ((log, numbered_log), (later_log, numbered_later)):
+        numbered["time"] = parse_times(table, log_options).to_numpy() if "timestamp" in table else np.nan
     numbered_bundles = numbered_bundles.sort_values("bundle", kind="stable", ignore_index=True)
-    return Dataset(name, items, numbered_bundles, _known_rows(log, numbered_log, notes), tuple(notes))
+    numbered_log, numbered_later = _known_rows(log, numbered_log, notes), _known_rows(later_log, numbered_later, notes)
+    return Dataset(name, items, numbered_bundles, numbered_log, tuple(notes), later_log=numbered_later)
 
 
 def positions(ids: pd.Series, known: pd.Series | pd.Index) -> np.ndarray:
@@ -59,17 +67,17 @@ def usable_bundles(bundles: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return distinct[~alone]
 
 
-def _number_sources(log: pd.DataFrame, bundles: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
-    """Users or orders of both tables under one numbering, with -1 for a blank.
+def _number_sources(log: pd.DataFrame, bundles: pd.DataFrame, later_log: pd.DataFrame, column: str) -> list[np.ndarray]:
+    """Users or orders of the three tables under one numbering, with -1 for a blank.
 
     A source that the log lacks gets a number of its own: a held-out order is known, and known not to be in the log.
     """
-    logged, named = (table.get(column, pd.Series("", index=table.index, dtype=str)) for table in (log, bundles))
+    columns = (table.get(column, pd.Series("", index=table.index, dtype=str)) for table in (log, bundles, later_log))
+    logged, named, later = (ids.mask(ids == "") for ids in columns)
     # A bundle's source may be written on one of its rows alone.
-    named = named.mask(named == "")
     named = named.fillna(named.groupby(bundles["bundle_id"]).transform("first"))
-    numbers, _ = pd.concat([logged.mask(logged == ""), named]).factorize()
-    return numbers[: len(log)], numbers[len(log) :]
+    numbers, _ = pd.concat([logged, named, later]).factorize()
+    return np.split(numbers, [len(log), len(log) + len(bundles)])
 
 
 def _bundle_items(bundles: pd.DataFrame, known: pd.Series) -> np.ndarray:

@@ -31,9 +31,11 @@ def load_folder(name: str, folder: Path) -> Dataset:
     items = read_catalogue(_table(folder, "items"), manifest.options("items"), notes)
     bundles = _read_bundles(folder, manifest)
     log_options = manifest.options("interactions")
-    log = _read_log(folder, log_options) if table_files(folder, "interactions") else None
-    dataset = assemble(name, items, bundles, log, log_options)
-    return replace(dataset, notes=(*notes, *dataset.notes), synthetic=manifest.synthetic)
+    log, later_log = (_read_log(folder, table, log_options) for table in ("interactions", "later_interactions"))
+    dataset = assemble(name, items, bundles, log, log_options, later_log)
+    # Release 0.1 said in a note alone that the bundles are orders.
+    curated = manifest.curated and not any(note.startswith("The bundles are the orders of") for note in notes)
+    return replace(dataset, notes=(*notes, *dataset.notes), synthetic=manifest.synthetic, curated=curated)
 
 
 def read_items(path: Path, options: ReadOptions | None = None) -> pd.DataFrame:
@@ -56,8 +58,10 @@ def _read_bundles(folder: Path, manifest: Manifest) -> pd.DataFrame:
     return bundles
 
 
-def _read_log(folder: Path, options: ReadOptions) -> pd.DataFrame:
-    path = _table(folder, "interactions")
+def _read_log(folder: Path, table: str, options: ReadOptions) -> pd.DataFrame | None:
+    if not table_files(folder, table):
+        return None
+    path = _table(folder, table)
     log = read_table(path, ["item_id"], [*SOURCES, "timestamp"], options=options)
     if not any(column in log for column in SOURCES):
         raise DataError(f"{path} has no column 'user_id' or 'order_id'. Add one: it tells which purchases go together.")

@@ -21,6 +21,15 @@ def demo_folder(cache_dir: Path) -> Path:
     return _generated(cache_dir, f"demo-{_digest('demo/*.py')}", write)
 
 
+def grocery_folder(cache_dir: Path) -> Path:
+    def write(folder: Path) -> None:
+        from bench.data.grocery import write_grocery
+
+        write_grocery(folder)
+
+    return _generated(cache_dir, f"grocery-{_digest('grocery.py', 'importing/*.py')}", write)
+
+
 def generated_folders(cache_dir: Path) -> list[Path]:
     """The generated datasets that may be deleted: they hold nothing of the user's, and are made again on next use."""
     folders = sorted((cache_dir / "datasets").glob("[!.]*/"))

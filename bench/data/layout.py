@@ -4,7 +4,7 @@ from pathlib import Path
 
 MANIFEST = "dataset.toml"
 IMAGES = "images"
-TABLES = ("items", "bundles", "interactions")
+TABLES = ("items", "bundles", "interactions", "later_interactions")
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 

@@ -2,6 +2,7 @@
 
 import tomllib
 from pathlib import Path
+from typing import Literal
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -26,6 +27,9 @@ class Manifest(BaseModel):
     credit: str = ""
     notes: list[str] = []
     synthetic: bool = False
+    curated: bool = True
+    """False where the bundles are the shop's latest orders."""
+    candidates: Literal["bundles", "catalogue"] = "bundles"
     items: TableOptions = TableOptions()
     bundles: TableOptions = TableOptions()
     interactions: TableOptions = TableOptions()

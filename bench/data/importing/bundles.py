@@ -31,8 +31,8 @@ def curated_bundles(bundles: pd.DataFrame, items: pd.DataFrame, excluded: set[st
     return usable_bundles(bundles[~unknown], report)
 
 
-def hold_out_latest(lines: pd.DataFrame, report: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The bundles, and the log that ends before the first order that could have become one."""
+def hold_out_latest(lines: pd.DataFrame, report: list[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The bundles, the log that ends before the first order that could have become one, and all lines after it."""
     if "timestamp" in lines:
         lines = drop(lines, lines["timestamp"].isna(), "without a time, which may lie in the test period", report)
         moments = lines["timestamp"]
@@ -64,12 +64,12 @@ def hold_out_latest(lines: pd.DataFrame, report: list[str]) -> tuple[pd.DataFram
         f"{latest['bundle_id'].nunique():,} of {len(ordered):,}{since}. The log ends before them."
     )
     report.append(
-        f"Left out {count(len(lines) - len(log) - len(bundles), 'line')} of that period, with "
+        f"Neither tested nor in the log: {count(len(lines) - len(log) - len(bundles), 'line')} of that period, with "
         f"{count((sizes < SMALLEST).sum(), 'order')} of one item and "
         f"{latest['bundle_id'][sizes > LARGEST].nunique():,} of more than {LARGEST}."
     )
     known = [column for column in (*SOURCES, "timestamp") if column in bundles]
-    return bundles[["bundle_id", "item_id", *known]], log
+    return bundles[["bundle_id", "item_id", *known]], log, lines[moments >= cutoff]
 
 
 def _baskets(lines: pd.DataFrame, report: list[str]) -> pd.Series:

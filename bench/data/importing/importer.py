@@ -16,6 +16,7 @@ from bench.data.importing.images import anchored, download_images, place_images
 from bench.data.importing.items import gather_items
 from bench.data.importing.lines import excluded_ids, once_per_order, purchases
 from bench.data.importing.target import Target
+from bench.data.layout import TABLES
 from bench.data.manifest import Manifest
 from bench.data.progress import progress_bar
 from bench.data.tables import write_table
@@ -42,14 +43,17 @@ def import_export(
             tables = export.read()
             readings = [_reading(table) for table in tables if table is not None]
             notes: list[str] = []
-            items, bundles, log = _convert(export, *tables, exclude_items, notes)
+            items, bundles, log, later_log = _convert(export, *tables, exclude_items, notes)
         downloaded = download_images(items, staging, patience, notes)
         with target.replacing() as scratch:
             items["image"] = place_images(items, downloaded, staging, scratch, notes)
-            with progress_bar(f"Writing {folder.name}"):
-                for name, table in {"items": items, "bundles": bundles, "interactions": log}.items():
-                    write_table(table, scratch / f"{name}.csv")
-            Manifest(credit=credit, notes=notes).write(scratch)
+            with progress_bar("Writing the dataset"):
+                for name, table in zip(TABLES, (items, bundles, log, later_log), strict=True):
+                    if len(table):
+                        write_table(table, scratch / f"{name}.csv")
+            Manifest(credit=credit, notes=notes, curated=export.bundles is not None, candidates="catalogue").write(
+                scratch
+            )
     except OSError as error:
         raise DataError(
             f"Cannot write {folder}: {error}. Free some space, or name another folder with --to."
@@ -71,8 +75,8 @@ def _convert(
     curated: pd.DataFrame | None,
     exclude_items: Sequence[str],
     notes: list[str],
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The folder's items, bundles and log."""
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The folder's items, bundles, log and later log."""
     ids = pd.concat([table["item_id"] for table in (lines, catalogue, curated) if table is not None])
     excluded = excluded_ids(ids, exclude_items, notes)
     lines = anchored(purchases(lines, excluded, export.orders_options, notes), export.orders.parent)
@@ -82,10 +86,10 @@ def _convert(
     items = gather_items(lines, catalogue, notes)
     lines = once_per_order(lines[[column for column in (*SOURCES, "item_id", "timestamp") if column in lines]], notes)
     if curated is None:
-        bundles, log = hold_out_latest(lines, notes)
+        bundles, log, later_log = hold_out_latest(lines, notes)
     else:
-        bundles, log = curated_bundles(curated, items, excluded, notes), lines
-    return items, _with_dates(bundles), _with_dates(log)
+        bundles, log, later_log = curated_bundles(curated, items, excluded, notes), lines, lines[:0]
+    return items, _with_dates(bundles), _with_dates(log), _with_dates(later_log)
 
 
 def _with_dates(table: pd.DataFrame) -> pd.DataFrame:

@@ -29,6 +29,7 @@ def test_a_folder_without_a_log(shop, write):
     assert dataset.items.values.tolist() == [["007", "Tea", "", str(image)], ["NA", "", "", ""], ["7", "Cup", "", ""]]
     assert dataset.bundles.drop(columns="time").values.tolist() == [[0, 0, -1, -1], [0, 1, -1, -1]]
     assert dataset.log.empty and list(dataset.log) == ["item", "user", "order", "time"]
+    assert dataset.curated and dataset.later_log.equals(dataset.log)
     assert dataset.notes == ("The image file is missing for 1 item: '7'.",)
 
 
@@ -49,6 +50,12 @@ def test_bundles_take_their_time_from_a_timestamp_or_from_an_older_imports_note(
     note = "The bundles are the orders among the latest 2 of 9, from 1970-01-01 01:00 on. The log ends before them."
     write("shop/dataset.toml", f'notes = ["{note}"]')
     assert shop().bundles["time"].tolist() == [3_660] * 2
+
+
+def test_an_older_import_has_no_later_log_and_ranks_the_bundles_items(shop, tmp_path):
+    dataset = shop(manifest='notes = ["The bundles are the orders of 2 to 10 items among the latest 1 of 5."]')
+    source = locate("shop", tmp_path, tmp_path)
+    assert (dataset.curated, len(dataset.later_log), source.candidates, source.built_in) == (False, 0, "bundles", False)
 
 
 def test_all_that_is_left_out_is_noted_whatever_the_order_of_rows(shop):
@@ -131,7 +138,7 @@ def test_locating_by_name_and_by_path(shop, write, tmp_path, monkeypatch):
     write("shop/notes.txt", "")
     source = locate("shop", tmp_path, tmp_path)
     assert [path.name for path in source.tables()] == ["bundles.csv", "dataset.toml", "items.csv"]
-    assert [name for name, _ in available(tmp_path)] == ["demo", "clothing", "electronic", "food", "shop"]
+    assert [name for name, _ in available(tmp_path)] == ["demo", "grocery", "clothing", "electronic", "food", "shop"]
     monkeypatch.chdir(tmp_path / "shop")
     assert locate(".", tmp_path / "none", tmp_path) == locate("../shop/", tmp_path / "none", tmp_path) == source
     for name, message in {"shpo": "'shop'", "Fod": "'food'", "a/b": "no folder", "items.csv": "data import"}.items():
@@ -146,6 +153,7 @@ def test_locating_what_exists_imports_nothing_heavy(write, bundlerec_files, tmp_
     script = (
         "import sys, pathlib; from bench.data.source import locate; here = pathlib.Path(sys.argv[1]);"
         "[locate(name, here, here).tables() for name in ('demo', 'food')];"
+        "locate('demo', here, here).candidates;"
         "print({'pandas', 'pyarrow', 'PIL', 'httpx'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "set()"

@@ -61,6 +61,8 @@ def test_the_split_agrees_with_a_plain_reading_of_the_rule(write, tmp_path, seed
     bundles = [(order, item) for order, item in bought if days[order] >= cutoff and 2 <= len(baskets[order]) <= 10]
     assert sorted(rows(tmp_path / "shop/interactions.csv", "order_id", "item_id")) == sorted(log)
     assert sorted(rows(tmp_path / "shop/bundles.csv", "order_id", "item_id")) == sorted(bundles)
+    later = rows(tmp_path / "shop/later_interactions.csv", "order_id", "item_id")
+    assert sorted(later) == sorted(set(bought) - set(log))
     commonest = {item: max(sorted(counts), key=counts.get) for item, counts in titles.items()}
     assert dict(rows(tmp_path / "shop/items.csv", "item_id", "title")) == commonest
 
@@ -88,6 +90,7 @@ def test_the_folder_loads_with_its_text_credit_and_report(run, load_named):
     ordered = pd.Timestamp("2024-01-15 09:30").timestamp()
     assert dataset.bundles.values.tolist() == [[0, 0, 0, 4, ordered], [0, 1, 0, 4, ordered]]
     assert dataset.log["time"].max() == pd.Timestamp("2024-01-14 09:30").timestamp()
+    assert dataset.later_log.values.tolist() == [[0, 0, 4, ordered], [1, 0, 4, ordered]] and not dataset.curated
 
 
 def test_every_form_of_an_export_gives_the_same_folder(run, write, tmp_path):
@@ -126,6 +129,7 @@ def test_curated_bundles_keep_the_whole_log_and_report_what_they_lose(run, write
     assert "nor the catalogue: 'ghost'" in report and "of one item: 'B'" in report
     dataset = load_named("shop")
     assert (len(dataset.bundles), len(dataset.log)) == (2, 10)
+    assert dataset.curated and dataset.later_log.empty
 
 
 def test_a_catalogue_brings_titles_and_images_from_files_and_addresses(

@@ -28,6 +28,7 @@ def shop(request, run, tmp_path):
     folder = tmp_path / "shop"
     if request.param != "recorded":
         (folder / RECORD).unlink()
+        (folder / "later_interactions.csv").unlink()
     for path in folder.rglob("*"):
         os.utime(path, (0, path.stat().st_mtime - 3600))
     return folder
