@@ -1,5 +1,6 @@
 """Atomic writes and content digests, which every cache and checkpoint relies on."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -7,6 +8,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -20,6 +23,10 @@ def atomic_path(target: Path) -> Iterator[Path]:
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
         scratch.replace(target)
+    except OSError as error:
+        if error.errno in NO_ROOM:  # a failed write names no file
+            raise OSError(error.errno, error.strerror, str(target)) from None
+        raise
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)

@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from cirp.sources import BLIP_DECODER
 
+INCIDENTAL = frozenset({"workers", "checkpoint_seconds", "gradient_checkpointing"})
+"""Settings that never change the trained weights, and so may differ between a run and its continuation."""
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(

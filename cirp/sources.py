@@ -55,16 +55,19 @@ class Source:
         names = [f"tiny random {self.kind}" if model == TINY else _shown(model) for model in models]
         return " + ".join(dict.fromkeys(names))
 
-    def check(self) -> None:
-        """Raise `WeightsUnavailable` unless the files are here or on the hub. Downloads nothing."""
-        check_model(self.model, LAYOUTS[self.kind])
-        if self.kind == "paired":
-            check_model(self.image_model, TIMM)
+    def revision(self) -> str:
+        """The hub's commits of its models. Raises `WeightsUnavailable` if they cannot be had. Downloads nothing."""
+        second = revision_of(self.image_model, TIMM) if self.kind == "paired" else ""
+        return f"{revision_of(self.model, LAYOUTS[self.kind])} {second}".strip()
 
 
-def check_model(model: str, layout: Layout) -> None:
-    if model != TINY and _on_this_machine(model, layout) is None:
-        _weights_on_hub(model, layout)
+def revision_of(model: str, layout: Layout) -> str:
+    """The commit that `fetch` gives, or the empty string for a model that is not from the hub."""
+    if model == TINY:
+        return ""
+    if folder := _on_this_machine(model, layout):
+        return "" if _is_local(model) else folder.name  # the hub's cache names a snapshot by its commit
+    return _on_hub(model, layout)[1]
 
 
 def fetch(model: str, layout: Layout) -> Path:
@@ -73,7 +76,7 @@ def fetch(model: str, layout: Layout) -> Path:
         return folder
     from huggingface_hub import snapshot_download
 
-    weights = _weights_on_hub(model, layout)
+    weights, _ = _on_hub(model, layout)
     # The small files come last, so that a broken download does not look complete.
     for patterns in ([weights.replace(".safetensors.index.json", "-*.safetensors")], ["*.json", "*.txt", "*.model"]):
         try:
@@ -114,18 +117,20 @@ def _on_this_machine(model: str, layout: Layout) -> Path | None:
     return None
 
 
-def _weights_on_hub(model: str, layout: Layout) -> str:
+def _on_hub(model: str, layout: Layout) -> tuple[str, str]:
+    """The name of the file of weights, and the latest commit."""
     from huggingface_hub import model_info
 
     try:
-        files = {file.rfilename for file in model_info(model, timeout=TIMEOUT_SECONDS).siblings or []}
+        about = model_info(model, timeout=TIMEOUT_SECONDS)
     except Exception as error:  # The client's own messages hold addresses, which do not belong in a stored result.
         status = getattr(getattr(error, "response", None), "status_code", None)
         raise _unavailable(model, f"the hub answers {status}" if status else "the hub cannot be reached") from error
+    files = {file.rfilename for file in about.siblings or []}
     for names in layout:
         if files.isdisjoint(names):
             raise _unavailable(model, f"its repository has no {names[0]}")
-    return next(name for name in layout[0] if name in files)
+    return next(name for name in layout[0] if name in files), about.sha or ""
 
 
 def _unavailable(model: str, cause: str) -> WeightsUnavailable:

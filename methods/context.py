@@ -5,26 +5,22 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from cirp.files import digest_path
+from methods.cache import Cache
 from methods.corpus import Array, Corpus, Input, Items, describe
 from methods.embeddings import Embeddings
-from methods.errors import Skip, UserError
-from methods.ledger import Ledger
-from methods.storage import digest, load_arrays, rows_by_content, save_arrays
+from methods.errors import UserError
+from methods.storage import digest
 from methods.validation import Validation
-
-if TYPE_CHECKING:
-    from methods.plan import Plan
 
 Report: TypeAlias = Callable[[str, int, int], None]
 """Hears a stage's description, the steps done and the steps in all."""
-
-ABOUT = "__about__"
+Precision: TypeAlias = Literal["bf16", "fp32"]
 
 
 @dataclass
@@ -37,35 +33,43 @@ class Provenance:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass
+class Prerequisite(Protocol):
+    """A method that another builds on, with the same corpus and seed."""
+
+    method: Any
+    context: Context
+    reads: frozenset[Input]
+
+    def embed(self, items: Items) -> Embeddings: ...
+
+
+@dataclass(frozen=True)
 class Context:
     """The seed, the device, progress, caches, validation queries and other methods' output."""
 
-    plan: Plan
     corpus: Corpus
-    corpus_key: str
-    cache_dir: Path
-    validator: Callable[[frozenset[Input]], Validation | None]
-    report: Report
-    seed: int = 0
-    devices: int = 1
+    seed: int
+    device: str
+    """`cpu`, `cuda` or `mps`, as torch names it."""
+    devices: int
     """How many processes a distributed trainer should use."""
+    precision: Precision
+    """The quickest that the device has natively."""
+    key: str
+    """Covers the method's code, its settings and all that it builds on, but neither the corpus nor the seed."""
+    code: str
+    """Covers the method's code alone."""
+    report: Report
+    _cache: Cache
+    _folder_name: str
+    _validator: Callable[[frozenset[Input]], Validation | None]
+    _prerequisites: Mapping[str, Prerequisite]
     provenance: Provenance = field(default_factory=Provenance)
-    ledger: Ledger = field(default_factory=Ledger)
-
-    @property
-    def device(self) -> str:
-        """`cuda` where torch sees a GPU, else `cpu`."""
-        import torch
-
-        return "cuda" if torch.cuda.is_available() else "cpu"
 
     @property
     def work_dir(self) -> Path:
         """A folder for this corpus, config, seed and code alone. It outlives the run, so checkpoints go here."""
-        folder = self.cache_dir / "models" / f"{self.plan.name}-{digest(self.plan.key, self.corpus_key, self.seed)}"
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+        return self._cache.folder("models", self._folder_name)
 
     @contextmanager
     def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -115,57 +119,30 @@ class Context:
         `space` must name all that the rows depend on, besides the key and this method's code.
         `compute` gets the positions in `keys` that the cache lacks.
         """
-        folder = self.cache_dir / "features" / digest(space, self.plan.code)
-        with _locked(folder):
-            return rows_by_content(folder, keys, compute, self.ledger)
+        return self._cache.rows(digest(space, self.code), keys, compute)
 
     def validation(self, *inputs: Input) -> Validation | None:
         """Validation queries among the items that have any of `inputs`, or None where the log gives too few."""
-        validation = self.validator(frozenset(inputs))
+        validation = self._validator(frozenset(inputs))
         if validation is None:
             self.record(note="too few validation queries, so the configured defaults apply")
         return validation
 
-    def of(self, method: str) -> Context:
-        """The context of a method that this one builds on. Its `plan.method` is that method."""
-        if method not in self.plan.prerequisites:
-            raise UserError(f"'{self.plan.name}' asks for '{method}'. Return that name from its builds_on().")
-        return replace(self, plan=self.plan.prerequisites[method], provenance=Provenance())
-
-    def embed(self, items: Items) -> Embeddings:
-        """This context's method applied to `items`, with its needs and its output checked."""
-        entry, offered = self.plan.entry, self.corpus.inputs | items.inputs
-        if reason := entry.lacks(offered):
-            raise Skip(reason)
-        embeddings = self.plan.method.embed(self.corpus, items, self)
-        if not isinstance(embeddings, Embeddings):
-            raise UserError(f"embed() returned {type(embeddings).__name__}. Return Embeddings(vectors).")
-        if self.provenance.inputs is None:
-            self.record(inputs=(entry.needs | entry.any_of) & offered)
-        return embeddings.checked(len(items))
+    def of(self, method: str) -> Prerequisite:
+        if method not in self._prerequisites:
+            raise UserError(f"The method asks for '{method}'. Return that name from its builds_on().")
+        return self._prerequisites[method]
 
     def _once(
         self, name: str, make: Callable[[], Mapping[str, Any]], sound: Callable[[dict[str, Array]], bool]
     ) -> dict[str, Array]:
-        path = self.work_dir / f"{name}.npz"
-        with _locked(path):
-            stored = load_arrays(path)
-            if stored is None or not sound(stored):
-                with self.ledger.measure(f"{path.parent.name}/{name}") as bill:
-                    arrays = make()
-                save_arrays(path, {**arrays, ABOUT: json.dumps({"bill": bill, **vars(self.provenance)})})
-                stored = load_arrays(path)
-        assert stored is not None
-        about = json.loads(str(stored.pop(ABOUT)))
-        self.ledger.charge(about["bill"])
-        self.record(inputs=about["inputs"], backbone=about["backbone"], **about["details"])
-        for note in about["notes"]:
+        """What was recorded while fitting is stored with the arrays, so that a row from the cache says the same."""
+        stored = self._cache.arrays(
+            self.work_dir / f"{name}.npz", lambda: {**make(), "__about__": json.dumps(vars(self.provenance))}, sound
+        )
+        about = Provenance(**json.loads(str(stored.pop("__about__"))))
+        self.record(inputs=None if about.inputs is None else map(Input, about.inputs), backbone=about.backbone)
+        self.provenance.details.update(about.details)
+        for note in about.notes:
             self.record(note=note)
         return stored
-
-
-def _locked(path: Path) -> AbstractContextManager[Any]:
-    """Makes a second run wait for a cache entry and not compute it too."""
-    from filelock import FileLock
-
-    return FileLock(path.with_suffix(".lock"))

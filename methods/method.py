@@ -6,15 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
+from methods.context import Context, Precision
 from methods.corpus import Corpus, Items
 from methods.embeddings import Embeddings
-
-if TYPE_CHECKING:
-    from methods.context import Context
 
 
 class Family(StrEnum):
@@ -63,6 +61,10 @@ class Method(ABC):
     """The settings that a profile changes."""
     search_space: ClassVar[SearchSpace] = {}
     """What `bench tune` varies: a range or a list of choices for each setting."""
+    incidental: ClassVar[frozenset[str]] = frozenset()
+    """Settings that never change a result, such as a number of workers. They stay out of the keys."""
+    max_gpus: ClassVar[int] = 0
+    """How many GPUs it can use. On a cluster, it gets no more than this."""
 
     def __init__(self, config: MethodConfig) -> None:
         self.config: Any = config
@@ -71,8 +73,12 @@ class Method(ABC):
         """The methods that this one may ask its context for. They become part of its cache key."""
         return ()
 
-    def check_ready(self) -> None:  # noqa: B027
-        """Raise `Skip` if weights cannot be had. It runs before any worker starts, so it must be quick."""
+    def resolve(self, precision: Precision) -> Mapping[str, str]:
+        """What the result depends on besides the code and the settings, such as a hub model's revision, by name.
+
+        Raise `Skip` if weights cannot be had. It runs before any work, so it must be quick.
+        """
+        return {}
 
     @abstractmethod
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:

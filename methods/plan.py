@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_origin
 
 from pydantic import ValidationError
 
 from cirp.files import digest_path
-from methods.errors import UserError, unknown
-from methods.fingerprint import code_digest
+from methods.context import Precision
+from methods.corpus import CONTENT, Input
+from methods.errors import Skip, UserError, unknown
+from methods.fingerprint import class_digest
 from methods.method import Method, Profile
 from methods.registry import Entry, Registry
 from methods.storage import digest
@@ -28,34 +30,91 @@ class Plan:
     method: Method
     prerequisites: Mapping[str, Plan]
     profile_defaults: Mapping[str, Any]
+    precision: Precision
 
     @property
     def name(self) -> str:
         return self.entry.name
 
     @cached_property
+    def family_tree(self) -> list[Plan]:
+        """This plan, and all that it builds on."""
+        return [self, *(plan for other in self.prerequisites.values() for plan in other.family_tree)]
+
+    @cached_property
     def code(self) -> str:
-        classes = [cls for cls in type(self.method).__mro__ if issubclass(cls, Method)]
-        return code_digest(*(cls.__module__ for cls in classes))
+        return class_digest(*(cls for cls in type(self.method).__mro__ if issubclass(cls, Method)))
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        """The settings as JSON values. A local file or folder appears by its name and the digest of its content."""
-        return {name: _portable(value) for name, value in self.method.config.model_dump(mode="json").items()}
+        """The settings that can change a result. A local file or folder appears by its name and content's digest."""
+        config = self.method.config
+        choices = {name for name, about in type(config).model_fields.items() if get_origin(about.annotation) is Literal}
+        values = config.model_dump(mode="json", exclude=set(self.method.incidental))
+        return {name: value if name in choices else self._portable(value) for name, value in values.items()}
 
     @cached_property
+    def depends_on(self) -> dict[str, str]:
+        """All that the key covers, under names that can tell a user what has changed."""
+        found = {}
+        for plan in self.family_tree:
+            resolved = {} if isinstance(plan._resolved, Skip) else plan._resolved
+            parts = {"code": plan.code, "settings": digest(plan.config), **resolved}
+            found |= {f"the {part} of {plan.name}": value for part, value in parts.items()}
+        return found
+
+    @property
     def key(self) -> str:
-        return digest(self.name, self.code, self.config, [plan.key for plan in self.prerequisites.values()])
+        return digest(self.name, self.depends_on)
 
     @property
     def changes(self) -> dict[str, Any]:
         """The settings that differ from the profile's, here or in a method that this one builds on."""
-        own = {f"{self.name}.{key}": value for key, value in self.config.items() if value != self.profile_defaults[key]}
-        return own | {key: value for plan in self.prerequisites.values() for key, value in plan.changes.items()}
+        return {
+            f"{plan.name}.{name}": value
+            for plan in self.family_tree
+            for name, value in plan.config.items()
+            if value != plan.profile_defaults.get(name)
+        }
+
+    @property
+    def reads_log(self) -> bool:
+        """A method that declares no inputs may read anything."""
+        return any(not plan.entry.reads or plan.entry.reads - CONTENT for plan in self.family_tree)
+
+    def unavailable(self, offered: frozenset[Input]) -> str:
+        """Why weights that it would use on data with these inputs cannot be had, or the empty string."""
+        if self.entry.lacks(offered):
+            return ""
+        own = str(self._resolved) if isinstance(self._resolved, Skip) else ""
+        return own or next(filter(None, (plan.unavailable(offered) for plan in self.prerequisites.values())), "")
+
+    @cached_property
+    def _resolved(self) -> Mapping[str, str] | Skip:
+        try:
+            return self.method.resolve(self.precision)
+        except Skip as skip:
+            return skip
+
+    def _portable(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._portable(part) for part in value]
+        if isinstance(value, dict):
+            return {key: self._portable(part) for key, part in value.items()}
+        if not isinstance(value, str) or not value.strip("./") or value in self.prerequisites:
+            return value
+        if os.path.exists(local := os.path.expanduser(value)):  # noqa: PTH110, PTH111  (Path raises on long text)
+            return f"{Path(local).resolve().name}@{digest_path(Path(local))[:12]}"
+        return Path(value).name if Path(local).is_absolute() else value
 
 
 def make_plan(
-    registry: Registry, name: str, profile: Profile, overrides: Overrides, _via: tuple[str, ...] = ()
+    registry: Registry,
+    name: str,
+    profile: Profile,
+    overrides: Overrides,
+    precision: Precision = "fp32",
+    _via: tuple[str, ...] = (),
 ) -> Plan:
     """Resolve settings: the config's defaults, then the profile's, then the user's."""
     if name in _via:
@@ -73,22 +132,7 @@ def make_plan(
         raise UserError(f"Bad setting for {subject}: {problem['msg']}. See `bench list {name}`.") from None
     method = entry.method(config)
     prerequisites = {
-        other: make_plan(registry, other, profile, overrides, (*_via, name)) for other in method.builds_on()
+        other: make_plan(registry, other, profile, overrides, precision, (*_via, name)) for other in method.builds_on()
     }
     defaults = config_class.model_construct(**preset).model_dump(mode="json", warnings=False)
-    return Plan(entry, method, prerequisites, dict.fromkeys(config_class.model_fields) | defaults)
-
-
-def _portable(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_portable(part) for part in value]
-    if isinstance(value, dict):
-        return {key: _portable(part) for key, part in value.items()}
-    if isinstance(value, str) and value.strip("./") and os.path.exists(local := os.path.expanduser(value)):  # noqa: PTH110, PTH111
-        path = Path(local).resolve()
-        # A bare word such as `cirp` may name a folder by chance, so only its use as a path or a model counts.
-        if os.sep in value or path.is_file() or any(path.glob("*config.json")) or any(path.glob("*.safetensors")):
-            return f"{path.name}@{digest_path(path)[:12]}"
-    elif isinstance(value, str) and (value.startswith("~") or Path(value).is_absolute()):
-        return Path(value).name
-    return value
+    return Plan(entry, method, prerequisites, defaults, precision)

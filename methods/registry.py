@@ -41,6 +41,10 @@ class Entry:
     def summary(self) -> str:
         return (self.method.__dict__.get("__doc__") or "").strip().split("\n")[0]
 
+    @property
+    def reads(self) -> frozenset[Input]:
+        return self.needs | self.any_of
+
     def lacks(self, offered: frozenset[Input]) -> str:
         """Why data with these inputs does not suit the method, or the empty string."""
         if absent := self.needs - offered:

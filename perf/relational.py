@@ -14,8 +14,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from bench.runs.setup import make_setup
-from bench.runs.task import Task
+from bench.runs.experiment import model_of
 from methods import Embeddings, Input, Validation
 from perf.comparison import Comparison, warm_trial
 from perf.stock_recbole import NAMES, StockRecBole
@@ -32,13 +31,13 @@ Curve = list[tuple[float, float]]
 
 
 def compare(data_dir: Path) -> list[Comparison]:
-    setup, found = make_setup(data_dir=data_dir), []
+    found = []
     validation = warm_trial("food", data_dir).validator(frozenset({Input.RELATIONS}))
     assert validation is not None
     for method in NAMES:
-        context = Task(setup, setup.specs(["food"])[0], method).context(lambda *_: None)
-        ours = _our_curve(context.plan.method, context, validation)
-        stock = _stock_curve(method, context.plan.method.config, validation)
+        model = model_of(method, "food", data_dir=data_dir)
+        ours = _our_curve(model.method, model.context, validation)
+        stock = _stock_curve(method, model.method.config, validation)
         found.append(_race(f"`{method}`", "RecBole's loader and trainer", ours, stock, TARGETS.get(method, 5)))
         if method == "mfbpr":
             found.append(_race("`mfbpr`", "implicit's BPR, at its defaults", ours, _implicit_curve(validation), None))

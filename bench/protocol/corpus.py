@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bench.dataset import Dataset
+from bench.errors import DataError
 from bench.protocol.relations import arrange, keep_rows, relate
 from cirp.files import digest_path
 from methods.corpus import Array, Corpus, Interactions, Items, Relations
@@ -131,7 +132,8 @@ def _image_digests(paths: Array) -> list[str]:
     def of(path: Path) -> str:
         try:
             return digest_path(path)[:32]
-        except OSError:
-            return "unreadable"
+        except OSError as error:
+            cure = "Restore it or remove it, and try again."
+            raise DataError(f"The image {path} cannot be read ({error.strerror}). {cure}") from None
 
     return [of(Path(path)) for path in paths]

@@ -33,7 +33,7 @@ def check_method(name: str, **options: Unpack[Options]) -> dict[str, str]:
 
         def embed(asked: Items, cache: str = "first") -> Embeddings:
             task = Task(replace(setup, cache_dir=Path(scratch, cache)), spec, name)
-            return task.context(lambda *_: None).embed(asked)
+            return task.model(lambda *_: None).embed(asked)
 
         def attempt(check: str, problem: Callable[[], str]) -> None:
             try:

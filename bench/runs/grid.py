@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from bench.protocol import trial as protocol
@@ -16,9 +15,8 @@ from bench.runs.task import Task, unscored
 from bench.vectors import read_vectors
 from cirp.files import digest_path
 from methods.corpus import Input
-from methods.errors import Skip, UserError, explain
+from methods.errors import UserError
 from methods.fingerprint import code_digest
-from methods.method import Method
 from methods.plan import Plan
 from methods.storage import digest
 
@@ -83,14 +81,13 @@ def fill(store: Store, cells: Sequence[Cell], executor_name: str) -> None:
     tables = store.tables()
     stored = {_identity(table.board, result): result for table in tables for result in _scores_last(table.results)}
     shown = {_identity(table.board, result) for table in current(tables) for result in table.latest()}
-    not_ready = cache(_not_ready)
     known, pending = [], []
     for cell in cells:
         old = stored.get(_identity(cell.board, cell.result))
         if old and old.outcome.status == "ok":
             outcome: Outcome | None = old.outcome
         else:
-            outcome = cell.verdict or next(filter(None, map(not_ready, _involved(cell.plan, cell.board))), None)
+            outcome = cell.verdict
         if outcome is None:
             pending.append(cell)
             _check_vectors(cell.task)
@@ -134,25 +131,9 @@ def _ancestors(plan: Plan) -> tuple[str, ...]:
 def _why_not(plan: Plan, board: Board) -> Outcome | None:
     if board.footing.setting == "cold" and not plan.entry.cold:
         return unscored("skipped", "needs an item's own purchases, which cold items lack")
-    reason = plan.entry.lacks(frozenset(map(Input, board.inputs)))
+    offered = frozenset(map(Input, board.inputs))
+    reason = plan.entry.lacks(offered) or plan.unavailable(offered)
     return unscored("skipped", reason) if reason else None
-
-
-def _involved(plan: Plan | None, board: Board) -> list[Method]:
-    """The method, and those that it builds on as far as the data suits them."""
-    if plan is None or plan.entry.lacks(frozenset(map(Input, board.inputs))):
-        return []
-    return [plan.method, *(method for other in plan.prerequisites.values() for method in _involved(other, board))]
-
-
-def _not_ready(method: Method) -> Outcome | None:
-    try:
-        method.check_ready()
-    except Skip as skip:
-        return unscored("skipped", str(skip))
-    except (Exception, SystemExit) as error:
-        return unscored("failed", explain(error))
-    return None
 
 
 def _check_vectors(task: Task) -> None:

@@ -12,7 +12,9 @@ from bench.data.source import Source, locate
 from bench.folders import cache_folder, data_folder
 from bench.runs.prepare import TrialSpec, board_of, forget_datasets
 from bench.runs.records import Board, Footing, Tuning
+from cirp.devices import native_precision
 from methods.errors import UserError, unknown
+from methods.fingerprint import forget_code
 from methods.method import Profile
 from methods.plan import Overrides, Plan, make_plan
 from methods.registry import Registry, discover
@@ -48,7 +50,7 @@ class Setup:
         return discover(self.plugins)
 
     def plan(self, registry: Registry, method: str) -> Plan:
-        return make_plan(registry, method, self.profile, self.overrides)
+        return make_plan(registry, method, self.profile, self.overrides, native_precision("cpu"))
 
     def specs(
         self,
@@ -100,6 +102,7 @@ def make_setup(**options: Unpack[Options]) -> Setup:
     if extra := sorted(set(options) - set(Options.__annotations__)):
         raise unknown("option", extra[0], Options.__annotations__)
     forget_datasets()
+    forget_code()
     config = options.get("config")
     overrides, tunings = _read_config(Path(config)) if config else ({}, {})
     for method, settings in (options.get("overrides") or {}).items():

@@ -3,7 +3,7 @@
 import re
 import traceback
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -19,9 +19,12 @@ from bench.runs.records import Outcome
 from bench.runs.setup import Setup
 from bench.vectors import read_vectors
 from cirp.files import atomic_path
-from methods.context import Context, Provenance, Report
+from methods.cache import Cache
+from methods.context import Provenance, Report
 from methods.corpus import CONTENT
+from methods.device import Device
 from methods.errors import Skip, UserError, explain
+from methods.model import Model, TrainingData
 from methods.registry import discover
 from methods.storage import digest
 
@@ -52,12 +55,12 @@ class Task:
     def log_file(self) -> Path:
         return self.setup.cache_dir / "failures" / f"{self.method}-{digest(self.label)[:8]}.txt"
 
-    def context(self, report: Report) -> Context:
+    def model(self, report: Report, data: TrainingData | None = None, cache: Cache | None = None) -> Model:
         setup, trial = self.setup, load_trial(self.spec)
         plan = setup.plan(discover(setup.loaded_plugins, known_to_load=True), self.method)
-        return Context(
-            plan, trial.corpus, trial.corpus_key, setup.cache_dir, trial.validator, report, self.seed, setup.devices
-        )
+        data = data or TrainingData(trial.corpus, trial.corpus_key, trial.validator)
+        device = Device("cpu", setup.devices, plan.precision)
+        return Model(plan, lambda _: data, self.seed, device, cache or Cache(setup.cache_dir), report)
 
 
 def execute(task: Task, report: Report) -> Outcome:
@@ -96,20 +99,21 @@ def without_paths(text: str) -> str:
 
 
 def _score_method(task: Task, report: Report) -> tuple[Ranks, Provenance, float]:
-    trial, context = load_trial(task.spec), task.context(report)
+    trial, cache = load_trial(task.spec), Cache(task.setup.cache_dir)
+    model = task.model(report, cache=cache)
     items, queries, candidates = trial.items(trial.embedded), trial.queries, trial.candidates
     if task.on_validation:
-        entry = context.plan.entry
-        reads = (entry.needs | entry.any_of) & trial.corpus.inputs
+        reads = model.reads & trial.corpus.inputs
         validation = trial.validator(reads & CONTENT or reads)
         if validation is None:
             raise Skip("the log gives too few validation queries for this method's inputs")
         items, queries = validation.items, validation.queries
         train = without_purchases(validation.train, items.ids, task.unlogged)
-        context = replace(context, corpus=train, corpus_key=corpus_key(train), validator=Validator(train))
+        model = task.model(report, TrainingData(train, corpus_key(train), Validator(train)), cache)
         candidates = np.arange(len(items))
-    with context.ledger.measure("embedding") as bill:
-        embeddings = context.embed(items)
+    context = model.context
+    with cache.stopwatch.measure("embedding") as bill:
+        embeddings = model.embed(items)
     with context.progress("ranking", len(queries)) as advance:
         ranks = rank(embeddings, queries, candidates, advance)
     context.record(without_vector=int((~embeddings.present[candidates]).sum()))

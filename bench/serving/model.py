@@ -36,6 +36,6 @@ class Model:
         with Display() as display:
             display.start(self.task.label)
             try:
-                return self.task.context(display.report).embed(items)
+                return self.task.model(display.report).embed(items)
             except Skip as skip:
                 raise UserError(f"'{self.task.method}' cannot run on {self.task.spec.source.name}: {skip}") from None

@@ -64,12 +64,12 @@ class Lab:
         task = Task(setup, self.specs[trained], recipe.get("method", subject).format(encoder=encoder), self.seed)
         label = " ".join([task.spec.source.name, trained, arm, *map(str, (settings or {}).values())])
         self.display.start(label)
-        trial, context = load_trial(task.spec), task.context(self.display.report)
+        trial, model = load_trial(task.spec), task.model(self.display.report)
         try:
-            embeddings = context.embed(trial.items(trial.embedded))
+            embeddings = model.embed(trial.items(trial.embedded))
         except Skip as skip:
             raise UserError(f"The study cannot run on {task.spec.source.name}: {task.method} {skip}") from None
-        provenance = context.provenance
+        provenance = model.context.provenance
         trained_here = provenance.details.get("training_pairs") and task.method == subject
         said = [f"backbone {provenance.backbone}", *provenance.notes] if trained_here else []
         self.notes += [note for note in map(without_paths, said) if note not in self.notes]

@@ -1,9 +1,11 @@
 """From titles and image files to tensors. Readers hold no weights, so that loader processes can have copies."""
 
+import io
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from cirp.errors import CirpError
 from cirp.images import BadImage, open_image
 
 LONGEST_TITLE = 2_000
@@ -73,7 +76,9 @@ class ImageReader:
 
     def _read_one(self, path: str, seed: Sequence[int] | None) -> Tensor | None:
         try:
-            image = open_image(path)
+            image = open_image(io.BytesIO(Path(path).read_bytes()))
+        except OSError as error:  # unlike damage, this may pass, so nothing may be computed without the image
+            raise CirpError(f"The image {path} cannot be read ({error.strerror}). Restore it, and try again.") from None
         except BadImage:
             return None
         return torch.from_numpy(np.array(self._square(_augment(image, seed) if seed else image))).permute(2, 0, 1)

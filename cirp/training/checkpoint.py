@@ -12,11 +12,8 @@ from torch import Tensor
 from cirp.encoder import Encoder
 from cirp.errors import CirpError
 from cirp.files import atomic_path
-from cirp.settings import TrainSettings
+from cirp.settings import INCIDENTAL, TrainSettings
 from cirp.training.data import TrainingSet
-
-INCIDENTAL = {"workers", "checkpoint_seconds", "gradient_checkpointing"}
-"""Settings that may change between a run and its continuation."""
 
 
 class Checkpoint:
@@ -55,5 +52,5 @@ class Checkpoint:
 def run_key(encoder: Encoder, data: TrainingSet, settings: TrainSettings, seed: int) -> str:
     """What a checkpoint must share with the run that takes it up. Images count by name, so that data may move."""
     names = [Path(path).name for path in data.contents["image"]]
-    described = [encoder.source.label, settings.model_dump(exclude=INCIDENTAL), seed, data.contents["text"], names]
+    described = [encoder.source.label, settings.model_dump(exclude=set(INCIDENTAL)), seed, data.contents["text"], names]
     return hashlib.sha256(json.dumps(described).encode() + data.examples.tobytes()).hexdigest()

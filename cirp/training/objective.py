@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from cirp.backbones.readers import Padded
+from cirp.devices import native_precision
 from cirp.encoder import Encoder
 from cirp.settings import BlipSettings, PretrainSettings, TrainSettings
 from cirp.training.contrast import Keyed, contrast, terms_of
@@ -30,7 +31,8 @@ class Objective(nn.Module):
         super().__init__()
         self.data, self.settings, self.accelerator = data, settings, accelerator
         self.itc, self.cic = (settings.itc, settings.cic) if isinstance(settings, PretrainSettings) else (True, False)
-        self.bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16(encoder.device))
+        asked = settings.precision
+        self.bf16 = (native_precision(encoder.device.type) if asked == "auto" else asked) == "bf16"
         self.towers: Any = nn.ModuleDict({m: encoder.towers[m] for m in MODALITIES if data.numbers(m)})
         self.temperature = nn.Parameter(next(self.towers.parameters()).new_tensor(settings.temperature))
         self.momentum = MomentumTowers(self.towers, settings.momentum)
@@ -124,9 +126,3 @@ class Objective(nn.Module):
                 itc, cic = itc + losses[~seeking.cross_item].sum(), cic + losses[seeking.cross_item].sum()
             queue.push(keys)
         return {name: loss for name, loss, wanted in (("itc", itc, self.itc), ("cic", cic, self.cic)) if wanted}
-
-
-def has_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()  # its public form is missing from older releases

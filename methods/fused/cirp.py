@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -11,10 +11,11 @@ from pydantic import Field
 from cirp.settings import PAPER_CIRP, PAPER_GRAPH, GraphSettings, PretrainSettings
 from cirp.sources import SENTENCE_MODEL, TIMM_MODEL, TINY, Source
 from methods import Context, Corpus, Embeddings, Family, Input, Items, MethodConfig, Profile, Range, Skip, register
+from methods.context import Precision
 from methods.fused.cirp_pairs import among_best_connected, training_pairs
 from methods.method import Presets, SearchSpace
 from methods.semantic.backbone import library_errors, modalities_of
-from methods.semantic.start import encoder_methods, source_of, starting_vectors, tuned_or_frozen
+from methods.semantic.start import encoder_methods, starting_vectors, tuned_or_frozen
 from methods.semantic.tuned import TunedEncoder
 
 if TYPE_CHECKING:
@@ -60,15 +61,15 @@ class Cirp(TunedEncoder):
     def builds_on(self) -> Sequence[str]:
         return () if self.paired else encoder_methods(self.config.encoder)
 
-    def check_ready(self) -> None:
-        if self.paired:
-            with library_errors():
-                self.paired.check()
+    def resolve(self, precision: Precision) -> Mapping[str, str]:
+        with library_errors():
+            return {**super().resolve(precision), "model revision": self.paired.revision() if self.paired else ""}
 
     def base(self, context: Context) -> tuple[Source, Context]:
         if self.paired:
             return self.paired, context
-        return source_of(context.of(self.config.encoder)), context.of(self.config.encoder)
+        frozen = context.of(self.config.encoder)
+        return frozen.method.source, frozen.context
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
         content = (corpus.inputs | items.inputs) & self._reads(context)
@@ -93,14 +94,15 @@ class Cirp(TunedEncoder):
         if (room := self.capacity(encoder, items)) < len(items):
             context.record(note=f"trained on the {room:,} most related items, as many as cache_megabytes holds")
             edges = among_best_connected(edges, room)
-        if not len(pairs := training_pairs(edges, corpus, context)):
+        if not len(pairs := training_pairs(edges, corpus, self.config, context)):
             raise Skip("no relation is left to train on; lower cirp.prune_ratio")
         if Input.IMAGE not in items.inputs & self._reads(context):
             context.record(note="text only")
         elif Input.TEXT not in items.inputs:
             context.record(note="images only")
         titles, images = corpus.items.titles.tolist(), corpus.items.images.tolist()
-        self.train(encoder, items, context, lambda run: pretrain(encoder, titles, images, pairs, self.config, run))
+        settings = self.settings(context.precision)
+        self.train(encoder, items, context, lambda run: pretrain(encoder, titles, images, pairs, settings, run))
         return encoder
 
     def _reads(self, context: Context) -> frozenset[Input]:
@@ -113,6 +115,6 @@ class Cirp(TunedEncoder):
         context.record(backbone=source.label)
         if not self.paired:
             start = tuned_or_frozen(context, self.config.encoder)
-            if isinstance(tuned := start.plan.method, TunedEncoder):
-                return tuned.load(tuned.saved(corpus, start), start)
+            if isinstance(tuned := start.method, TunedEncoder):
+                return tuned.load(tuned.saved(start.context.corpus, start.context), start.context)
         return Encoder(source, context.device)

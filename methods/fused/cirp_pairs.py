@@ -1,6 +1,7 @@
 """The pairs that CIRP trains on: the relations between items with content, pruned within each dataset."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,7 @@ def among_best_connected(edges: Array, count: int) -> Array:
     return edges[chosen[edges].all(axis=1)]
 
 
-def training_pairs(edges: Array, corpus: Corpus, context: Context) -> Array:
-    config = context.plan.method.config
+def training_pairs(edges: Array, corpus: Corpus, config: Any, context: Context) -> Array:
     scores = np.random.default_rng(context.seed).random(len(edges))
     if config.prune_ratio and config.pruning == "learned":
         settings = GraphSettings(**config.model_dump(include=set(GraphSettings.model_fields)))

@@ -49,7 +49,7 @@ class Contents:
 
     def states(self, encoder: "Encoder", frozen: Context, context: Context) -> Array:
         """The frozen layers' output. It is cached under the frozen method, for every encoder that is tuned from it."""
-        space = frozen.plan.key + encoder.lower_key(self.modality)
+        space = frozen.key + encoder.lower_key(self.modality)
         return self.cached(frozen, space, lambda absent: absent.mapped(context, encoder.lower_states))
 
 

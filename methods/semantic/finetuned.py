@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from cirp.settings import PAPER_BLIP_FT, PAPER_CLIP_FT, BlipSettings, FinetuneSettings
-from cirp.sources import TINY, WEIGHTS, Source, check_model
+from cirp.sources import TINY, WEIGHTS, Source, revision_of
 from methods import Context, Corpus, Family, Input, MethodConfig, Profile, Range, Skip, register
+from methods.context import Precision
 from methods.method import Presets, SearchSpace
 from methods.semantic.backbone import library_errors
-from methods.semantic.start import FEWEST_TO_TUNE, pictured, source_of
+from methods.semantic.start import FEWEST_TO_TUNE, pictured
 from methods.semantic.tuned import TunedEncoder
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class FineTuned(TunedEncoder):
         return (self.frozen,)
 
     def base(self, context: Context) -> tuple[Source, Context]:
-        return source_of(context.of(self.frozen)), context.of(self.frozen)
+        return context.of(self.frozen).method.source, context.of(self.frozen).context
 
     def fit(self, corpus: Corpus, context: Context) -> Encoder:
         items = corpus.items[np.flatnonzero(pictured(corpus))]
@@ -43,8 +44,8 @@ class FineTuned(TunedEncoder):
         if (room := self.capacity(encoder, items)) < len(items):
             context.record(note=f"trained on {room:,} of {len(items):,} items, as many as cache_megabytes holds")
             items = items[:room]  # the corpus is shuffled
-        titles, images = items.titles.tolist(), items.images.tolist()
-        self.train(encoder, items, context, lambda run: finetune(encoder, titles, images, self.config, run))
+        titles, images, settings = items.titles.tolist(), items.images.tolist(), self.settings(context.precision)
+        self.train(encoder, items, context, lambda run: finetune(encoder, titles, images, settings, run))
         context.record(backbone=encoder.source.label)
         return encoder
 
@@ -70,6 +71,6 @@ class BlipFineTuned(FineTuned):
     class Config(BlipSettings, MethodConfig):
         pass
 
-    def check_ready(self) -> None:
+    def resolve(self, precision: Precision) -> Mapping[str, str]:
         with library_errors():
-            check_model(self.config.decoder, WEIGHTS)
+            return {**super().resolve(precision), "decoder revision": revision_of(self.config.decoder, WEIGHTS)}

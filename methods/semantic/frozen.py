@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from cirp.sources import BLIP_MODEL, CLIP_MODEL, SENTENCE_MODEL, SIGLIP_MODEL, TINY, Kind, Source
 from methods import Context, Corpus, Embeddings, Family, Input, Items, Method, MethodConfig, Profile, register
+from methods.context import Precision
 from methods.corpus import Array
 from methods.method import Presets
 from methods.semantic.backbone import library_errors, modalities_of
@@ -22,15 +24,16 @@ class FrozenEncoder(Method):
     """The mean of an item's unit title and image vectors."""
 
     kind: ClassVar[Kind]
+    max_gpus = 1
     profiles: ClassVar[Presets] = {Profile.SMOKE: {"model": TINY}}
 
     @property
     def source(self) -> Source:
         return Source(self.kind, **self.config.model_dump())
 
-    def check_ready(self) -> None:
+    def resolve(self, precision: Precision) -> Mapping[str, str]:
         with library_errors():
-            self.source.check()
+            return {"model revision": self.source.revision()}
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
         @cache
@@ -47,7 +50,7 @@ class FrozenEncoder(Method):
 
         context.record(backbone=self.source.label)
         with library_errors():
-            return embed_content(context, context.plan.key, items, modalities_of(self.source), encode)
+            return embed_content(context, context.key, items, modalities_of(self.source), encode)
 
 
 @register("clip", family=Family.SEM_ONLY, any_of={Input.TEXT, Input.IMAGE})

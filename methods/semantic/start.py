@@ -1,7 +1,7 @@
 """The encoder that CIRP and the fusions start from: the fine-tuned one, or the frozen one where images are lacking."""
 
-from cirp.sources import Source
 from methods import Context, Corpus, Embeddings, Input, Items
+from methods.context import Prerequisite
 from methods.corpus import Array
 
 FINE_TUNED = {"clip": "clip-ft", "blip": "blip-ft"}
@@ -18,13 +18,9 @@ def pictured(corpus: Corpus) -> Array:
     return corpus.has(Input.TEXT) & corpus.has(Input.IMAGE)
 
 
-def source_of(frozen: Context) -> Source:
-    return frozen.plan.method.source  # type: ignore[attr-defined]
-
-
-def tuned_or_frozen(context: Context, encoder: str) -> Context:
-    """The context of the method to start from. The row gets its backbone, and a note if it could not be fine-tuned."""
-    label = source_of(context.of(encoder)).label
+def tuned_or_frozen(context: Context, encoder: str) -> Prerequisite:
+    """The method to start from. The row gets its backbone, and a note if it could not be fine-tuned."""
+    label = context.of(encoder).method.source.label
     if encoder in FINE_TUNED and pictured(context.corpus).sum() >= FEWEST_TO_TUNE:
         context.record(backbone=f"{label}, fine-tuned")
         return context.of(FINE_TUNED[encoder])
@@ -37,6 +33,6 @@ def starting_vectors(context: Context, encoder: str, items: Items) -> Embeddings
     """The starting encoder's vectors. Its notes, such as a count of bad images, go on to this row."""
     start = tuned_or_frozen(context, encoder)
     embeddings = start.embed(items)
-    for note in start.provenance.notes:
+    for note in start.context.provenance.notes:
         context.record(note=note)
     return embeddings

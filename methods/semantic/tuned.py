@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cirp.files import digest_path
+from cirp.settings import INCIDENTAL
 from cirp.sources import Source
 from cirp.vectors import Modality
 from methods import Context, Corpus, Embeddings, Input, Items, Method
+from methods.context import Precision
 from methods.corpus import Array
 from methods.semantic.backbone import library_errors, modalities_of
 from methods.semantic.content import Contents, embed_content
@@ -27,6 +30,17 @@ if TYPE_CHECKING:
 
 class TunedEncoder(Method):
     """An encoder that is trained on the corpus. Its config has the fields of `cirp.settings.TrainSettings`."""
+
+    incidental = INCIDENTAL
+    max_gpus = sys.maxsize
+
+    def settings(self, precision: Precision) -> Any:
+        """The config, with a precision of `auto` settled."""
+        auto = self.config.precision == "auto"
+        return self.config.model_copy(update={"precision": precision}) if auto else self.config
+
+    def resolve(self, precision: Precision) -> Mapping[str, str]:
+        return {"precision": self.settings(precision).precision}
 
     @abstractmethod
     def base(self, context: Context) -> tuple[Source, Context]:
@@ -60,7 +74,7 @@ class TunedEncoder(Method):
                     contents.modality, contents.states(encoder, self.base(context)[1], context)
                 )
 
-            return embed_content(context, context.plan.key + digest_path(folder), items, modalities_of(source), encode)
+            return embed_content(context, context.key + digest_path(folder), items, modalities_of(source), encode)
 
     def capacity(self, encoder: Encoder, items: Items) -> int:
         """How many of `items` to train on. A bounded run takes no more than the cache of frozen output holds."""
@@ -90,4 +104,8 @@ class TunedEncoder(Method):
             Run(context.work_dir / "training", context.seed, context.devices, context.report, lower_states)
         )
         seconds = time.perf_counter() - began - frozen_seconds
-        context.record(training_pairs=examples, train_seconds=round(seconds, 2))
+        context.record(
+            training_pairs=examples,
+            train_seconds=round(seconds, 2),
+            precision=self.settings(context.precision).precision,
+        )

@@ -76,7 +76,7 @@ def test_only_what_is_missing_or_edited_runs_again(plugin, shop, tmp_path):
         return [len(path.read_text()) for path in calls.values()]
 
     assert run() == run(k=3) == [1, 1]
-    plugins[1].write_text(plugins[1].read_text() + "# edited\n")
+    plugins[1].write_text(plugins[1].read_text() + "EDITED = True\n")
     assert run() == [1, 2]
     (tmp_path / "one_helper.py").write_text("SCALE = 2\n")
     assert run() == [2, 2]

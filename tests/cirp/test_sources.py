@@ -11,13 +11,13 @@ def test_a_local_pickle_is_never_read(tmp_path):
     for name in ("pytorch_model.bin", "config.json", "vocab.txt"):
         (tmp_path / name).write_text("{}")
     with pytest.raises(WeightsUnavailable, match="pickles are not read") as caught:
-        Source("sentence", str(tmp_path)).check()
+        Source("sentence", str(tmp_path)).revision()
     assert str(tmp_path.parent) not in str(caught.value)
 
 
 def test_an_absent_folder_is_named_without_its_path(tmp_path):
     with pytest.raises(WeightsUnavailable, match="no model folder 'mine';"):
-        Source("clip", str(tmp_path / "mine")).check()
+        Source("clip", str(tmp_path / "mine")).revision()
 
 
 def test_a_cached_model_needs_no_hub_and_asking_needs_no_torch(tmp_path):
@@ -29,9 +29,9 @@ def test_a_cached_model_needs_no_hub_and_asking_needs_no_torch(tmp_path):
         (snapshot / name).touch()
     script = """
 import sys, cirp
-cirp.Source("clip", "shop/cached").check()
+cirp.Source("clip", "shop/cached").revision()
 try:
-    cirp.Source("clip", "shop/absent").check()
+    cirp.Source("clip", "shop/absent").revision()
 except cirp.WeightsUnavailable as error:
     print(error, "torch" in sys.modules)
 """

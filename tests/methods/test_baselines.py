@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from methods.ledger import Ledger
+from methods.cache import Cache
 from methods.lexical import document_frequencies, term_counts, weigh
-from methods.storage import rows_by_content
 
 TITLES = np.array(["green tea tea bags", "Green coffee", "black tea, loose", "a mug"], dtype=object)
 
@@ -31,34 +30,34 @@ def test_the_content_cache_computes_each_key_once_and_survives_a_truncated_shard
             computed.extend(keys[place] for place in places)
             return np.array([[ord(keys[place])] for place in places])
 
-        return rows_by_content(tmp_path, keys, compute, Ledger()).ravel().tolist()
+        return Cache(tmp_path).rows("letters", keys, compute).ravel().tolist()
 
     assert rows(list("aba")) == [97, 98, 97]
     assert rows(list("cab")) == [99, 97, 98]
     assert sorted(computed) == list("abc")
-    for shard in tmp_path.iterdir():
+    for shard in tmp_path.rglob("*.npz"):
         shard.write_bytes(shard.read_bytes()[:-30])
     assert rows(list("cb")) == [99, 98]
 
 
 def test_cost_is_the_same_from_the_cache_and_counts_shared_work_once(tmp_path, monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr("methods.ledger.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr("methods.cache.time", SimpleNamespace(perf_counter=lambda: clock[0]))
 
     def cost(*asked):
-        ledger = Ledger()
+        cache = Cache(tmp_path)
 
         def rows(space, keys):
             def compute(places):
                 clock[0] += {"lower": 10, "upper": 1}[space] * len(places)
                 return rows("lower", [keys[place] for place in places]) if space == "upper" else places
 
-            return rows_by_content(tmp_path / space, keys, compute, ledger)
+            return cache.rows(space, keys, compute)
 
-        with ledger.measure("row") as bill:
+        with cache.stopwatch.measure("row") as costs:
             for space, keys in asked:
                 rows(space, list(keys))
-        return sum(bill.values())
+        return sum(costs.values())
 
     assert cost(("lower", "abcd")) == 40
     assert cost(("upper", "abcd")) == cost(("upper", "abcd")) == cost(("upper", "abcd"), ("lower", "abcd")) == 44

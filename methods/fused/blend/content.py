@@ -1,6 +1,6 @@
 """What blend reads from an item's title, category and image."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypeAlias
@@ -33,21 +33,19 @@ LEXICAL: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def encoder_vectors(items: Items, context: Context) -> dict[str, Array]:
+def encoder_vectors(items: Items, names: Iterable[str], context: Context) -> dict[str, Array]:
     """Unit vectors from each encoder that can read some of these items, with zeros for the rest."""
     found = {}
-    for name, plan in context.plan.prerequisites.items():
-        if items.has(*(plan.entry.needs | plan.entry.any_of) & CONTENT).any():
-            encoder = context.of(name)
+    for name in names:
+        encoder = context.of(name)
+        if items.has(*encoder.reads & CONTENT).any():
             if sparse.issparse(vectors := encoder.embed(items).vectors):
                 raise UserError(f"'{name}' gives sparse vectors. Name only dense encoders in blend.encoders.")
             found[name] = unit_rows(vectors)
-            for note in encoder.provenance.notes:
+            for note in encoder.context.provenance.notes:
                 context.record(note=note)
-            if encoder.provenance.backbone not in context.provenance.backbone:
-                context.record(
-                    backbone=" + ".join(filter(None, [context.provenance.backbone, encoder.provenance.backbone]))
-                )
+            if (backbone := encoder.context.provenance.backbone) not in context.provenance.backbone:
+                context.record(backbone=" + ".join(filter(None, [context.provenance.backbone, backbone])))
     return found
 
 

@@ -28,4 +28,4 @@ class Blend(Method):
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
         from methods.fused.blend.model import embed, fit
 
-        return embed(context.fitted("model", lambda: fit(corpus, self.config, context)), items, context)
+        return embed(context.fitted("model", lambda: fit(corpus, self.config, context)), items, self.config, context)

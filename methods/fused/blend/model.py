@@ -31,7 +31,7 @@ CHUNK = 8192
 def fit(corpus: Corpus, config: Any, context: Context) -> dict[str, Any]:
     close, described = closeness(corpus.interactions, len(corpus)), np.flatnonzero(corpus.has(*CONTENT))
     items = corpus.items[np.sort(described[np.argsort(-close.sum(axis=1)[described], kind="stable")[:FITTED_ITEMS]])]
-    encoded = encoder_vectors(items, context)
+    encoded = encoder_vectors(items, config.encoders, context)
     with context.progress("fitting", 4) as advance:
         state = fit_content(items, encoded)
         advance(1)
@@ -44,15 +44,15 @@ def fit(corpus: Corpus, config: Any, context: Context) -> dict[str, Any]:
             log = validation.train.interactions
             log = Interactions(*(column[~hidden[log.items]] for column in vars(log).values()))
             rehearsal = state | _fit_relations(log, closeness(log, len(corpus)), items.ids, features)
-            weights = _learn_weights(rehearsal, list(weights), validation, config.shrinkage, context)
+            weights = _learn_weights(rehearsal, list(weights), validation, config, context)
         advance(1)
         state |= _fit_relations(corpus.interactions, close, items.ids, features)
     context.record(weights={part: round(weight, 3) for part, weight in weights.items()})
     return state | {f"mix.{part}": weight for part, weight in weights.items()}
 
 
-def embed(state: State, items: Items, context: Context) -> Embeddings:
-    encoded, chunks = encoder_vectors(items, context), []
+def embed(state: State, items: Items, config: Any, context: Context) -> Embeddings:
+    encoded, chunks = encoder_vectors(items, config.encoders, context), []
     with context.progress("embedding", len(items)) as advance:
         for start in range(0, len(items), CHUNK):
             rows = slice(start, start + CHUNK)
@@ -120,7 +120,7 @@ def _signs(part: str, state: State) -> Any:
 
 
 def _learn_weights(
-    state: State, wanted: list[str], validation: Validation, shrinkage: float, context: Context
+    state: State, wanted: list[str], validation: Validation, config: Any, context: Context
 ) -> dict[str, float]:
     from methods.fused.blend.mixing import mixing_weights
 
@@ -128,7 +128,7 @@ def _learn_weights(
     asked, old = np.unique(validation.queries.targets), validation.queries
     queries = Queries(positions(asked, old.seeds), old.offsets, positions(asked, old.targets), old.groups)
     items = validation.items[asked]
-    parts = _parts(items, encoder_vectors(items, context), state)
+    parts = _parts(items, encoder_vectors(items, config.encoders, context), state)
     means = sparse.csr_array(((1 / queries.sizes)[queries.owners], queries.seeds, queries.offsets), dtype=np.float32)
     scores = np.zeros((len(wanted), len(queries), len(asked)), dtype=np.float32)
     for place, part in enumerate(wanted):
@@ -140,4 +140,4 @@ def _learn_weights(
         elif rows is not None:
             scores[place] = means @ (rows * _signs(part, state)) @ rows.T
     from_orders = not validation.train.interactions.sequential.any()
-    return dict(zip(wanted, mixing_weights(scores, queries, shrinkage, from_orders).tolist(), strict=True))
+    return dict(zip(wanted, mixing_weights(scores, queries, config.shrinkage, from_orders).tolist(), strict=True))
