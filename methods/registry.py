@@ -36,6 +36,7 @@ class Entry:
     needs: frozenset[Input]
     any_of: frozenset[Input]
     cold: bool
+    by_name_only: bool = False
 
     @property
     def summary(self) -> str:
@@ -55,12 +56,19 @@ class Entry:
 
 
 def register(
-    name: str, *, family: Family, needs: Iterable[Input] = (), any_of: Iterable[Input] = (), cold: bool | None = None
+    name: str,
+    *,
+    family: Family,
+    needs: Iterable[Input] = (),
+    any_of: Iterable[Input] = (),
+    cold: bool | None = None,
+    by_name_only: bool = False,
 ) -> Callable[[M], M]:
     """Make a method known under `name`.
 
     The data must have all of `needs` and one of `any_of`. `cold` says whether the method can embed an item that is
-    not in the log; by default it can, unless the log is all that it reads.
+    not in the log; by default it can, unless the log is all that it reads. `by_name_only` keeps it out of `all` and
+    of its family's group.
     """
     if not NAME.fullmatch(name) or name in {"all", *(family.lower() for family in Family)}:
         raise UserError(f"'{name}' cannot name a method. Use lower-case letters, digits, '-', '_' and '.'.")
@@ -69,7 +77,7 @@ def register(
 
     def add(method: M) -> M:
         embeds_unseen = bool(reads & CONTENT or not reads) if cold is None else cold
-        entry = Entry(name, method, Family(family), required, optional, embeds_unseen)
+        entry = Entry(name, method, Family(family), required, optional, embeds_unseen, by_name_only)
         # Kept on the module, so that one run's plugins do not show up in the next.
         vars(sys.modules[method.__module__]).setdefault(ENTRIES, []).append(entry)
         return method
@@ -96,8 +104,9 @@ class Registry:
     def select(self, words: Iterable[str]) -> list[str]:
         """The names meant by a mix of names, families and `all`."""
         chosen: list[str] = []
+        grouped = [entry for entry in self.entries.values() if not entry.by_name_only]
         for word in map(str.lower, words):
-            group = [name for name, entry in self.entries.items() if word in ("all", entry.family.lower())]
+            group = [entry.name for entry in grouped if word in ("all", entry.family.lower())]
             chosen += group or [word if word in self.broken else self[word].name]
             chosen += self.broken if word == "all" else []
         return list(dict.fromkeys(chosen))

@@ -42,5 +42,5 @@ def test_every_method_gives_a_warm_row_offline_under_smoke(cli, tmp_path):
     done = cli("run", "--methods", "all", "--datasets", "demo", "--profile", "smoke", env=offline)
     assert done.returncode == 0, done.stderr
     rows = bench.load_results(tmp_path / "leaderboard").query("setting == 'warm' and status == 'ok'")
-    assert set(rows["method"]) == set(discover().entries)
+    assert set(rows["method"]) == {name for name, entry in discover().entries.items() if not entry.by_name_only}
     assert "mean nothing" in (tmp_path / "leaderboard/README.md").read_text()
