@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -29,6 +29,12 @@ class Embeddings:
     encode_seeds: Callable[[Array], Array] | None = None
     """Replaces the seeds' mean. It maps a (queries, longest) array of rows, padded with -1, to query vectors."""
     similarity: Similarity = "cosine"
+    reorder: Callable[[Array, Array], Array] | None = None
+    """A second stage. It gets each query's seeds and its shortlist, which is the best candidates by the vectors,
+    best first. Both are (queries, longest) arrays of rows, padded with -1. It returns a score for each place in the
+    shortlists, by which they are sorted. All other candidates follow, in the vectors' order."""
+    shortlist: int = 100
+    """How many candidates `reorder` gets for a query, at most."""
 
     @property
     def present(self) -> Array:
@@ -38,6 +44,8 @@ class Embeddings:
         """These embeddings as float32 with zeros for missing items, or an error that says what is wrong."""
         if self.similarity not in ("cosine", "dot"):
             raise UserError(f"The similarity is '{self.similarity}'. Use 'cosine' or 'dot'.")
+        if not isinstance(self.shortlist, int) or self.shortlist < 1:
+            raise UserError(f"`shortlist` is {self.shortlist!r}. Give a whole number of 1 or more.")
         missing = np.zeros(count, dtype=bool) if self.missing is None else np.asarray(self.missing)
         if missing.shape != (count,) or missing.dtype != bool:
             raise UserError(
@@ -47,7 +55,7 @@ class Embeddings:
         queries = None if self.queries is None else _checked_matrix("query vectors", self.queries, missing)
         if queries is not None and queries.shape != vectors.shape:
             raise UserError(f"The query vectors have shape {queries.shape}. Give the vectors' shape, {vectors.shape}.")
-        return Embeddings(vectors, missing, queries, self.encode_seeds, self.similarity)
+        return replace(self, vectors=vectors, missing=missing, queries=queries)
 
 
 def _checked_matrix(name: str, matrix: Matrix, missing: Array) -> Matrix:
@@ -107,6 +115,17 @@ def pick_columns(matrix: Matrix, wanted: Array) -> Matrix:
         each.astype(matrix.indptr.dtype) for each in (places[kept], np.searchsorted(kept, matrix.indptr))
     )
     return csr_array((matrix.data[kept], columns, bounds), shape=(matrix.shape[0], len(wanted)))
+
+
+def best_columns(scores: Array, count: int) -> Array:
+    """Each row's `count` best columns, best first and ties in column order. -1 stands for a score of -infinity."""
+    count = min(count, scores.shape[1])
+    lowest = np.partition(scores, -count, axis=1)[:, -count]
+    best = np.empty((len(scores), count), dtype=np.int64)
+    for number, row in enumerate(scores):
+        contenders = np.flatnonzero(row >= lowest[number])
+        best[number] = contenders[np.argsort(-row[contenders], kind="stable")[:count]]
+    return np.where(np.take_along_axis(scores, best, axis=1) > -np.inf, best, -1)
 
 
 def look_up(table: Array, owners: Array, ids: Array) -> Embeddings:

@@ -35,6 +35,13 @@ class Queries:
         """The query of each entry of `seeds`."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    @property
+    def padded_seeds(self) -> Array:
+        """The seeds as a (queries, longest) array, padded with -1."""
+        padded = np.full((len(self), self.sizes.max(initial=0)), -1)
+        padded[np.arange(padded.shape[1]) < self.sizes[:, None]] = self.seeds
+        return padded
+
     def __getitem__(self, chosen: Array | slice) -> Queries:
         sizes = self.sizes[chosen]
         seeds = self.seeds[spans(self.offsets[:-1][chosen], sizes)]

@@ -7,7 +7,8 @@ import numpy as np
 from bench.evaluate.metrics import Ranks
 from bench.evaluate.scoring import Scorer
 from methods.corpus import Array
-from methods.embeddings import Embeddings, row_norms
+from methods.embeddings import Embeddings, best_columns, row_norms
+from methods.errors import UserError
 from methods.validation import Queries
 
 TIE = 1e-6
@@ -40,9 +41,50 @@ def rank(
         own = scores[np.arange(len(block)), targets]
         margin = (TIE * scale * lengths[targets]).astype(np.float32)
         higher = _count(scores > (own + margin)[:, None])
-        above[answerable[place]] = higher
-        tied[answerable[place]] = _count(scores >= (own - margin)[:, None]) - higher
+        ranks = Ranks(higher, _count(scores >= (own - margin)[:, None]) - higher)
+        if embeddings.reorder:
+            best = best_columns(scores, embeddings.shortlist)
+            ranks = _after_reordering(ranks, embeddings, block, np.where(best >= 0, scorer.scored[best], -1))
+        above[answerable[place]], tied[answerable[place]] = ranks.above, ranks.tied
         advance(len(block))
+    return Ranks(above, tied)
+
+
+def reordered(embeddings: Embeddings, queries: Queries, rows: Array, scores: Array) -> tuple[Array, Array]:
+    """Each query's candidates and their scores after the method's second stage, if it has one.
+
+    `rows` and `scores` are the first stage's: best first, without the seeds, and with rows of -1 as padding.
+    Give at least `embeddings.shortlist` candidates for a query, where it has so many.
+    """
+    if not embeddings.reorder or not rows.size:
+        return rows, scores
+    cut = embeddings.shortlist
+    second = _second_scores(embeddings, queries, rows[:, :cut])
+    order = np.argsort(-second, axis=1, kind="stable")
+    head, second = np.take_along_axis(rows[:, :cut], order, 1), np.take_along_axis(second, order, 1)
+    # The other candidates keep their order and their gaps, and are moved below the shortlist.
+    first = np.where(rows >= 0, scores, 0)
+    rest = first[:, cut:] - first[:, :cut][:, -1:] + second[:, -1:]
+    return np.hstack([head, rows[:, cut:]]), np.hstack([second, rest])
+
+
+def _second_scores(embeddings: Embeddings, queries: Queries, shortlists: Array) -> Array:
+    assert embeddings.reorder
+    scores = np.asarray(embeddings.reorder(queries.padded_seeds, shortlists.copy()), dtype=np.float64)
+    if scores.shape != shortlists.shape or not np.isfinite(scores[shortlists >= 0]).all():
+        raise UserError(f"reorder returned shape {scores.shape}. Give finite scores of shape {shortlists.shape}.")
+    return np.where(shortlists >= 0, scores, -np.inf)
+
+
+def _after_reordering(first: Ranks, embeddings: Embeddings, queries: Queries, shortlists: Array) -> Ranks:
+    # A target that missed its shortlist comes after all of it, even after the candidates that it tied with.
+    above = np.maximum(first.above, (shortlists >= 0).sum(axis=1))
+    tied = (first.above + first.tied - above).clip(min=1)
+    listed, places = np.nonzero(shortlists == queries.targets[:, None])
+    if len(listed):
+        scores = _second_scores(embeddings, queries[listed], shortlists[listed])
+        own = scores[np.arange(len(listed)), places, None]
+        above[listed], tied[listed] = _count(scores > own), _count(scores == own)
     return Ranks(above, tied)
 
 

@@ -89,9 +89,7 @@ class Scorer:
         return scale_rows(sums, 1 / sums.sum(axis=1).clip(1))
 
     def _encoded(self, queries: Queries, encode: Callable[[Array], Array]) -> Array:
-        padded = np.full((len(queries), queries.sizes.max()), -1)
-        padded[np.arange(padded.shape[1]) < queries.sizes[:, None]] = queries.seeds
-        vectors = np.asarray(encode(padded), dtype=np.float32)
+        vectors = np.asarray(encode(queries.padded_seeds), dtype=np.float32)
         if vectors.shape != (len(queries), self.vectors.shape[1]) or not np.isfinite(vectors).all():
             expected = (len(queries), self.vectors.shape[1])
             raise UserError(f"encode_seeds returned shape {vectors.shape}. Give finite values of shape {expected}.")

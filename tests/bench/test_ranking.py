@@ -7,7 +7,7 @@ from scipy import sparse
 
 from bench.evaluate import scoring
 from bench.evaluate.metrics import Ranks
-from bench.evaluate.ranking import rank
+from bench.evaluate.ranking import rank, reordered
 from bench.protocol.queries import leave_one_out
 from methods import Embeddings, UserError
 
@@ -102,6 +102,43 @@ def test_a_seed_encoder_replaces_the_mean():
     ranks = rank(Embeddings(np.eye(4), encode_seeds=always_item_three).checked(4), queries)
     assert seen == [[[1, 2], [0, 2], [0, 1], [3, -1], [2, -1]]]
     assert ranks.above.tolist() == [1, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("shortlist", [1, 7, 100])
+def test_a_second_stage_sorts_the_shortlist_and_leaves_the_rest(shortlist):
+    rng = np.random.default_rng(shortlist)
+    vectors, liking, missing = rng.normal(size=(40, 5)), rng.normal(size=(40, 40)), rng.random(40) < 0.1
+    candidates, queries = np.flatnonzero(rng.random(40) < 0.8), random_queries(rng, 40)
+    queries = queries[np.isin(queries.targets, candidates) & ~missing[queries.targets]]
+    embeddings = Embeddings(
+        vectors, missing, reorder=lambda seeds, rows: liking[seeds[:, :1], rows], shortlist=shortlist
+    )
+    found = rank(embeddings.checked(40), queries, candidates)
+    for number, seeds in enumerate(np.split(queries.seeds, queries.offsets[1:-1])):
+        scores = plain_scores(vectors, vectors, missing, "cosine", seeds, candidates[~missing[candidates]])
+        if missing[seeds].all():
+            continue
+        first = sorted(scores, key=scores.get, reverse=True)
+        final = sorted(first[:shortlist], key=lambda item: -liking[seeds[0], item]) + first[shortlist:]
+        assert (found.above[number], found.tied[number]) == (final.index(queries.targets[number]), 1)
+        padded = np.array([[*first, -1]]), np.array([[*map(scores.get, first), -np.inf]])
+        rows, values = reordered(embeddings, queries[number : number + 1], *padded)
+        assert rows[0].tolist() == [*final, -1]
+        assert (np.diff(values[0, :-1]) <= 0).all()
+
+
+def test_a_second_stage_that_knows_nothing_scores_at_chance():
+    queries = leave_one_out(np.arange(50) // 2, np.arange(50))
+    blind = Embeddings(np.ones((50, 1)), reorder=lambda _, rows: np.zeros(rows.shape), shortlist=10)
+    ranks = rank(blind.checked(50), queries)
+    assert set(zip(ranks.above, ranks.tied, strict=True)) == {(0, 10), (10, 39)}
+    assert ranks.recall(5).mean() == pytest.approx(5 / 49, abs=0.01)
+
+
+@pytest.mark.parametrize("answer", [lambda _, rows: rows[:, :1], lambda _, rows: rows * np.nan])
+def test_a_bad_second_stage_names_the_cause(answer):
+    with pytest.raises(UserError, match="Give finite scores of shape"):
+        rank(Embeddings(np.eye(4), reorder=answer).checked(4), leave_one_out(np.zeros(2, int), np.arange(2)))
 
 
 @pytest.mark.parametrize(
