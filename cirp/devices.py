@@ -1,10 +1,12 @@
 """What the hardware can do. Asking about the processor does not import torch."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
+
+Precision: TypeAlias = Literal["bf16", "fp32"]
 
 
-def native_precision(kind: str) -> Literal["bf16", "fp32"]:
+def native_precision(kind: str) -> Precision:
     """bf16 where a device of this kind (`cpu`, `cuda` or `mps`) has instructions for it. Emulated, it is slower."""
     if kind == "cuda":
         import torch

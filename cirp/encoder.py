@@ -13,12 +13,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cirp.backbones.loading import load_towers
-from cirp.backbones.readers import ImageReader, Padded
-from cirp.backbones.tower import Tower
 from cirp.errors import CirpError
 from cirp.files import atomic_path
-from cirp.inference import Advance, inference, read_batches
+from cirp.layered.inference import Advance, inference, read_batches
+from cirp.layered.loading import load_towers
+from cirp.layered.readers import ImageReader, Padded
+from cirp.layered.tower import Tower
 from cirp.sources import Source
 from cirp.vectors import MODALITIES, Array, Modality, item_vectors
 

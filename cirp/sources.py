@@ -1,5 +1,6 @@
 """Where a backbone's files come from. Nothing here imports torch, so that asking is quick."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -12,16 +13,20 @@ Layout: TypeAlias = tuple[tuple[str, ...], ...]
 
 TINY = "tiny"
 """In place of a model's name: a small random model, made on the spot."""
-PICKLED = "pytorch_model.bin"
-"""Taken from the hub alone, where BLIP is published in this form, and read by torch's weights-only loader."""
+IMAGE_FOLDER = "image_model"
+"""Where a saved `paired` model has its timm half."""
 TIMEOUT_SECONDS = 4
 
-OPEN_CLIP: Layout = (("open_clip_model.safetensors",), ("open_clip_config.json",))
-TIMM: Layout = (("model.safetensors",), ("config.json",))
-WEIGHTS: Layout = (("model.safetensors", "model.safetensors.index.json", PICKLED), ("config.json",))
-TEXT: Layout = (*WEIGHTS, ("tokenizer.json", "vocab.txt", "tokenizer.model", "spiece.model"))
+# Each library reads a `.bin` file by torch's weights-only loader, which runs no code from it.
+OPEN_CLIP: Layout = (("open_clip_model.safetensors", "open_clip_pytorch_model.bin"), ("open_clip_config.json",))
+TIMM: Layout = (("model.safetensors", "pytorch_model.bin"), ("config.json",))
+WEIGHTS: Layout = (("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin"), ("config.json",))
+TOKENISER = ("tokenizer.json", "vocab.txt", "vocab.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
+TEXT: Layout = (*WEIGHTS, TOKENISER)
 TEXT_AND_IMAGE: Layout = (*TEXT, ("preprocessor_config.json", "processor_config.json"))
 LAYOUTS = {"clip": OPEN_CLIP, "blip": TEXT_AND_IMAGE, "siglip": TEXT_AND_IMAGE, "sentence": TEXT, "paired": TEXT}
+SMALL_FILES = ["*.json", "*.txt", "*.model", "[0-9]_*/model.safetensors", "[0-9]_*/pytorch_model.bin"]
+"""Configurations, tokenisers, and a sentence model's dense layers."""
 
 CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"
 BLIP_MODEL = "Salesforce/blip-itm-base-coco"
@@ -72,19 +77,27 @@ def revision_of(model: str, layout: Layout) -> str:
 
 def fetch(model: str, layout: Layout) -> Path:
     """The folder with the model's files, downloaded if need be."""
-    if folder := _on_this_machine(model, layout):
-        return folder
-    from huggingface_hub import snapshot_download
-
-    weights, _ = _on_hub(model, layout)
-    # The small files come last, so that a broken download does not look complete.
-    for patterns in ([weights.replace(".safetensors.index.json", "-*.safetensors")], ["*.json", "*.txt", "*.model"]):
-        try:
-            folder = Path(snapshot_download(model, allow_patterns=patterns))
-        except Exception as error:
-            raise _unavailable(model, f"the download failed with {type(error).__name__}") from error
-    assert folder is not None
+    folder = _on_this_machine(model, layout)
+    if folder is None:
+        weights, _ = _on_hub(model, layout)
+        # The small files come last, so that a broken download does not look complete.
+        _download(model, [weights.replace(".safetensors.index.json", "-*.safetensors")])
+        return _download(model, SMALL_FILES)
+    if layout is TEXT and not _is_local(model):
+        # transformers alone leaves a copy without the files that declare the pooling. Offline, the copy is used.
+        return _download(model, SMALL_FILES, revision=folder.name)
     return folder
+
+
+def _download(model: str, patterns: list[str], revision: str | None = None) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    try:
+        with disable_progress_bars() if revision else nullcontext():
+            return Path(snapshot_download(model, allow_patterns=patterns, revision=revision))
+    except Exception as error:
+        raise _unavailable(model, f"the download failed with {type(error).__name__}") from error
 
 
 def _is_local(model: str) -> bool:
@@ -101,8 +114,8 @@ def _on_this_machine(model: str, layout: Layout) -> Path | None:
         if not folder.is_dir():
             raise WeightsUnavailable(f"there is no model folder '{_shown(model)}'; give a folder or a hub name")
         for names in layout:
-            if not any((folder / name).is_file() for name in names if name != PICKLED):
-                cure = "save the whole model there, with safetensors weights (pickles are not read)"
+            if not any((folder / name).is_file() for name in names):
+                cure = "save the whole model there"
                 raise WeightsUnavailable(f"the model folder '{_shown(model)}' has no {names[0]}; {cure}")
         return folder
     from huggingface_hub import try_to_load_from_cache

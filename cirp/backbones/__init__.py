@@ -1,1 +1,1 @@
-"""Pretrained two-tower models behind one trainable interface."""
+"""The libraries' own pretrained models, behind one interface."""

@@ -1,58 +1,42 @@
-"""BLIP, from transformers' retrieval model: the one with trained projections and a matching head."""
+"""BLIP, as transformers' retrieval model: the one with trained projections and a matching head."""
 
 from pathlib import Path
-from typing import Any
 
-from PIL import Image
-from torch import nn
-from transformers import BlipForImageTextRetrieval
+from torch import Tensor
+from transformers import BatchEncoding, BlipForImageTextRetrieval
 
-from cirp.backbones.block import Block, split_qkv
-from cirp.backbones.pretrained import image_options, load_model, load_tokenizer
-from cirp.backbones.readers import ImageReader, TitleReader
-from cirp.backbones.tower import LayeredTower, Stem, Tower
-
-MAX_TOKENS = 128
+from cirp.backbones.pretrained import TransformersBackbone
+from cirp.vectors import Modality
 
 
-def load_blip(folder: Path, image_size: int) -> tuple[dict[str, Tower], nn.ModuleDict]:
-    """The towers, and the parts that image-text matching adds. The text tower shares its weights with those."""
-    model, options = load_model(BlipForImageTextRetrieval, folder, "blip"), image_options(folder)
-    text, vision = model.text_encoder, model.vision_model
-    towers: dict[str, Tower] = {
-        "text": LayeredTower(
-            TitleReader(load_tokenizer(folder), min(MAX_TOKENS, text.config.max_position_embeddings)),
-            Stem(text.embeddings),
-            map(_text_block, text.encoder.layer),
-            "first",
-            nn.Identity(),
-            model.text_proj,
-        ),
-        "image": LayeredTower(
-            ImageReader(image_size, options.get("resample", Image.Resampling.BICUBIC)),
-            Stem(vision.embeddings, options["image_mean"], options["image_std"], interpolate_pos_encoding=True),
-            map(_vision_block, vision.encoder.layers),
-            "first",
-            vision.post_layernorm,
-            model.vision_proj,
-        ),
-    }
-    return towers, nn.ModuleDict({"text_encoder": text, "head": model.itm_head})
+class Blip(TransformersBackbone):
+    def __init__(self, folder: Path, image_size: int) -> None:
+        super().__init__(BlipForImageTextRetrieval, folder, size={"height": image_size, "width": image_size})
 
+    def tokens(self, titles: list[str]) -> BatchEncoding:
+        limit = self.token_limit(self.model.config.text_config.max_position_embeddings)
+        return self.tokenizer(titles, padding=True, truncation=True, max_length=limit, return_tensors="pt")
 
-def _text_block(layer: Any) -> Block:
-    attention, after = layer.attention.self, layer.attention.output
-    return Block(
-        (attention.query, attention.key, attention.value),
-        after.dense,
-        nn.Sequential(layer.intermediate, layer.output.dense),
-        (after.LayerNorm, layer.output.LayerNorm),
-        attention.num_attention_heads,
-        pre_norm=False,
-    )
+    def patches(self, pixels: Tensor) -> Tensor:
+        """The [CLS] output, and then each patch's."""
+        return self.model.vision_model(pixels.to(self.device), interpolate_pos_encoding=True).last_hidden_state
 
+    def encode_titles(self, titles: list[str]) -> Tensor:
+        tokens = self.tokens(titles).to(self.device)
+        return self.model.text_encoder(tokens.input_ids, tokens.attention_mask).last_hidden_state[:, 0]
 
-def _vision_block(layer: Any) -> Block:
-    attention = layer.self_attn
-    qkv = split_qkv(attention.qkv.weight, attention.qkv.bias)
-    return Block(qkv, attention.projection, layer.mlp, (layer.layer_norm1, layer.layer_norm2), attention.num_heads)
+    def encode_images(self, pixels: Tensor) -> Tensor:
+        return self.patches(pixels)[:, 0]
+
+    def project(self, modality: Modality, features: Tensor) -> Tensor:
+        return (self.model.text_proj if modality == "text" else self.model.vision_proj)(features)
+
+    def token_counts(self, titles: list[str]) -> list[int]:
+        return self.tokens(titles).attention_mask.sum(1).tolist()
+
+    def unlock(self, layers: int) -> None:
+        text, vision = self.model.text_encoder, self.model.vision_model
+        for part in (text.encoder.layer[-layers:], vision.encoder.layers[-layers:], vision.post_layernorm):
+            part.requires_grad_()
+        for part in (self.model.text_proj, self.model.vision_proj, self.model.itm_head):
+            part.requires_grad_()

@@ -1,57 +1,60 @@
-"""A timm image model beside a transformers text model. New projections join them, so the pair needs training."""
+"""A timm image model beside a sentence model. New projections join them, so the pair needs training."""
 
-import json
 import math
-from collections.abc import Iterable
 from pathlib import Path
 
 import timm
 import torch
-from PIL import Image
-from safetensors.torch import load_file
-from timm.data import resolve_model_data_config
-from timm.models import group_parameters
+from safetensors.torch import load_file, save_file
+from timm.data import create_transform, resolve_model_data_config
+from timm.models import group_parameters, save_for_hf
 from torch import Tensor, nn
 
-from cirp.backbones.block import linear_of
-from cirp.backbones.readers import ImageReader, Padded
-from cirp.backbones.sentence import SentenceTower
-from cirp.backbones.tower import Normalise, Tower
-from cirp.errors import missing_weights
+from cirp.backbones.sentence import Sentence
+from cirp.sources import IMAGE_FOLDER
+from cirp.vectors import Modality
 
 JOINT_WIDTH = 256
+PROJECTIONS_FILE = "projections.safetensors"
 
 
-class TimmTower(Tower):
-    """It runs whole, by its own forward pass. Its layers are timm's groups for layer-wise decay."""
+class Paired(Sentence):
+    def __init__(self, text_folder: Path, image_folder: Path) -> None:
+        super().__init__(text_folder)
+        self.image_model = timm.create_model(f"local-dir:{image_folder}", pretrained=True)
+        self.image_model.reset_classifier(0)  # with `num_classes=0`, timm would overlook absent weights
+        self.transform = create_transform(**resolve_model_data_config(self.image_model))
+        text = _random_projection(self.model.get_embedding_dimension(), seed=1)
+        image = _random_projection(self.image_model.head_hidden_size, seed=0)
+        self.projections = nn.ParameterDict({"text": text, "image": image})
+        if (text_folder / PROJECTIONS_FILE).is_file():
+            self.projections.load_state_dict(load_file(text_folder / PROJECTIONS_FILE))
 
-    def __init__(self, folder: Path) -> None:
-        config = json.loads((folder / "config.json").read_text("utf-8"))
-        model = timm.create_model(
-            config["architecture"], pretrained_cfg=config["pretrained_cfg"], **config.get("model_args", {})
-        )
-        model.reset_classifier(0)
-        if missing := model.load_state_dict(load_file(folder / "model.safetensors"), strict=False).missing_keys:
-            raise missing_weights(missing)
-        data = resolve_model_data_config(model)
-        size, resample = data["input_size"][-1], Image.Resampling[data["interpolation"].upper()]
-        reader = ImageReader(size, resample, math.floor(size / data["crop_pct"]))
-        super().__init__(reader, _projection(model.head_hidden_size, seed=0))
-        self.model, self.normalise = model, Normalise(data["mean"], data["std"])
+    def encode_images(self, pixels: Tensor) -> Tensor:
+        return self.image_model(pixels)
 
-    def upper(self, states: Padded) -> Tensor:
-        return self.model(self.normalise(states.values))
+    def project(self, modality: Modality, features: Tensor) -> Tensor:
+        return features @ self.projections[modality].T
 
-    def _split(self, layers: int) -> Iterable[nn.Parameter]:
-        groups = list(group_parameters(self.model, self.model.group_matcher(coarse=False), return_values=True).values())
-        return [parameter for group in groups[-max(layers, 1) :] for parameter in group]
+    def unlock(self, layers: int) -> None:
+        """A timm model's layers are its groups for layer-wise decay."""
+        super().unlock(layers)
+        self.projections.requires_grad_()
+        groups = group_parameters(self.image_model, self.image_model.group_matcher(coarse=False), return_values=True)
+        for group in list(groups.values())[-layers:]:
+            for weight in group:
+                weight.requires_grad_()
 
+    def checkpoint_gradients(self) -> None:
+        super().checkpoint_gradients()
+        self.image_model.set_grad_checkpointing()
 
-def load_paired(text_folder: Path, image_folder: Path) -> dict[str, Tower]:
-    text = SentenceTower(text_folder)
-    text.projection = _projection(text.model.config.hidden_size, seed=1)
-    return {"text": text, "image": TimmTower(image_folder)}
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        save_for_hf(self.image_model, folder / IMAGE_FOLDER, safe_serialization=True)
+        save_file(self.projections.state_dict(), folder / PROJECTIONS_FILE)
 
 
-def _projection(width: int, seed: int) -> nn.Linear:
-    return linear_of(torch.randn(JOINT_WIDTH, width, generator=torch.Generator().manual_seed(seed)) / math.sqrt(width))
+def _random_projection(width: int, seed: int) -> nn.Parameter:
+    random = torch.Generator().manual_seed(seed)
+    return nn.Parameter(torch.randn(JOINT_WIDTH, width, generator=random) / math.sqrt(width))

@@ -1,31 +1,46 @@
-"""Any transformers text encoder, with mean pooling."""
+"""Any model of sentence-transformers, with its declared pooling, default prompt and dense layers."""
 
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+import torch
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.util import batch_to_device
 from torch import Tensor, nn
-from transformers import AutoModel
 
-from cirp.backbones.pretrained import load_model, load_tokenizer
-from cirp.backbones.readers import Padded, TitleReader
-from cirp.backbones.tower import Tower
-
-MAX_TOKENS = 128
+from cirp.backbones.backbone import Backbone
+from cirp.backbones.pretrained import load_model, quietly
 
 
-class SentenceTower(Tower):
-    """Architectures vary, so the model runs whole, by its own forward pass."""
-
+class Sentence(Backbone):
     def __init__(self, folder: Path) -> None:
-        tokenizer = load_tokenizer(folder)
-        super().__init__(TitleReader(tokenizer, min(MAX_TOKENS, tokenizer.model_max_length)), nn.Identity())
-        self.model = load_model(AutoModel, folder)
+        super().__init__()
+        with quietly():
+            self.model = SentenceTransformer(
+                str(folder), device="cpu", local_files_only=True, model_kwargs={"dtype": torch.float32}
+            )
+        if transformer := self.model.transformers_model:
+            load_model(type(transformer), Path(transformer.name_or_path))  # only transformers tells of absent weights
 
-    def upper(self, states: Padded) -> Tensor:
-        mask = states.mask
-        tokens = self.model(input_ids=states.values, attention_mask=mask.long()).last_hidden_state
-        return (tokens * mask[..., None]).sum(1) / states.lengths[:, None]
+    def encode_titles(self, titles: list[str]) -> Tensor:
+        features = self.model(batch_to_device(self._tokens(titles), self.device))
+        return features["sentence_embedding"][:, : self.model.truncate_dim]
 
-    def _split(self, layers: int) -> Iterable[nn.Parameter]:
-        stack = next(module for module in self.model.modules() if isinstance(module, nn.ModuleList))
-        return stack[-max(layers, 1) :].parameters()
+    def token_counts(self, titles: list[str]) -> list[int]:
+        mask = self._tokens(titles).get("attention_mask")
+        return super().token_counts(titles) if mask is None else mask.sum(1).tolist()
+
+    def unlock(self, layers: int) -> None:
+        first, *following = self.model
+        stack = next((part for part in first.modules() if isinstance(part, nn.ModuleList)), None)
+        for part in (first if stack is None else stack[-layers:], *following):
+            part.requires_grad_()
+
+    def save(self, folder: Path) -> None:
+        with quietly():
+            self.model.save(str(folder), create_model_card=False)
+
+    def _tokens(self, titles: list[str]) -> dict[str, Any]:
+        if self.max_tokens and self.max_tokens < self.model.max_seq_length:
+            self.model.max_seq_length = self.max_tokens
+        return self.model.preprocess(titles, prompt=self.model.prompts.get(self.model.default_prompt_name))

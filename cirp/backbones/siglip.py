@@ -1,54 +1,29 @@
 """SigLIP and the fixed-resolution SigLIP 2 models, from transformers."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
 
-from PIL import Image
-from torch import nn
+from torch import Tensor
 from transformers import SiglipModel
 
-from cirp.backbones.block import Block
-from cirp.backbones.pretrained import image_options, load_model, load_tokenizer
-from cirp.backbones.readers import ImageReader, TitleReader
-from cirp.backbones.tower import LayeredTower, Stem, Tower
+from cirp.backbones.pretrained import TransformersBackbone
 
 
-@dataclass(frozen=True)
-class SiglipTitleReader(TitleReader):
-    """SigLIP learned from lower-case text, attends to its padding and pools the last position of it."""
+class Siglip(TransformersBackbone):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(SiglipModel, folder)
 
-    fixed_length: ClassVar[bool] = True
+    def encode_titles(self, titles: list[str]) -> Tensor:
+        # SigLIP learned from lower-case text. It attends to its padding and pools the last position, so none is cut.
+        lowered, length = [title.lower() for title in titles], self.model.config.text_config.max_position_embeddings
+        tokens = self.tokenizer(lowered, padding="max_length", truncation=True, max_length=length, return_tensors="pt")
+        return self.model.text_model(tokens.input_ids.to(self.device)).pooler_output
 
-    def tokenize(self, titles: list[str]) -> list[list[int]]:
-        lowered = [title.lower() for title in titles]
-        return self.tokenizer(lowered, truncation=True, padding="max_length", max_length=self.max_tokens)["input_ids"]
+    def encode_images(self, pixels: Tensor) -> Tensor:
+        return self.model.vision_model(pixels).pooler_output
 
-
-def load_siglip(folder: Path) -> dict[str, Tower]:
-    model, options = load_model(SiglipModel, folder, "siglip"), image_options(folder)
-    text, vision = model.text_model, model.vision_model
-    return {
-        "text": LayeredTower(
-            SiglipTitleReader(load_tokenizer(folder), text.config.max_position_embeddings),
-            Stem(text.embeddings),
-            map(_block, text.encoder.layers),
-            "last",
-            text.final_layer_norm,
-            text.head,
-        ),
-        "image": LayeredTower(
-            ImageReader(vision.config.image_size, options.get("resample", Image.Resampling.BICUBIC)),
-            Stem(vision.embeddings, options["image_mean"], options["image_std"]),
-            map(_block, vision.encoder.layers),
-            "head",
-            nn.Sequential(vision.post_layernorm, vision.head),
-            nn.Identity(),
-        ),
-    }
-
-
-def _block(layer: Any) -> Block:
-    attention = layer.self_attn
-    qkv = (attention.q_proj, attention.k_proj, attention.v_proj)
-    return Block(qkv, attention.out_proj, layer.mlp, (layer.layer_norm1, layer.layer_norm2), attention.num_heads)
+    def unlock(self, layers: int) -> None:
+        text, vision = self.model.text_model, self.model.vision_model
+        for part in (text.encoder.layers[-layers:], text.final_layer_norm, text.head):
+            part.requires_grad_()
+        for part in (vision.encoder.layers[-layers:], vision.post_layernorm, vision.head):
+            part.requires_grad_()

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from cirp.backbones.readers import Padded
 from cirp.encoder import content_columns, state_lengths
+from cirp.layered.readers import Padded
 from cirp.settings import BlipSettings, TrainSettings
 from cirp.vectors import MODALITIES, Array, Modality
 

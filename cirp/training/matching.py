@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import BlipForConditionalGeneration
 
-from cirp.backbones.pretrained import load_model
 from cirp.backbones.tiny import model_folder
-from cirp.backbones.tower import ALL_LAYERS
 from cirp.encoder import Encoder
 from cirp.errors import CirpError
+from cirp.layered.pretrained import load_model
+from cirp.layered.tower import ALL_LAYERS
 from cirp.settings import BlipSettings
 from cirp.sources import WEIGHTS
 from cirp.training.contrast import Keyed

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from cirp.backbones.readers import Padded
 from cirp.devices import native_precision
 from cirp.encoder import Encoder
+from cirp.layered.readers import Padded
 from cirp.settings import BlipSettings, PretrainSettings, TrainSettings
 from cirp.training.contrast import Keyed, contrast, terms_of
 from cirp.training.data import ABSENT, Batch, TrainingSet

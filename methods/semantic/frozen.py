@@ -4,24 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
 from cirp.sources import BLIP_MODEL, CLIP_MODEL, SENTENCE_MODEL, SIGLIP_MODEL, TINY, Kind, Source
-from methods import Context, Corpus, Embeddings, Family, Input, Items, Method, MethodConfig, Profile, register
+from methods import Context, Corpus, Embeddings, Family, Input, Items, MethodConfig, Profile, register
 from methods.context import Precision
 from methods.corpus import Array
 from methods.method import Presets
-from methods.semantic.backbone import library_errors, modalities_of
-from methods.semantic.content import Contents, embed_content
+from methods.semantic.backbone import library_errors
+from methods.semantic.content import ContentEncoder, Contents, Encoding
 
 if TYPE_CHECKING:
-    from cirp.encoder import Encoder
+    from cirp.backbones.backbone import Backbone
 
 
-class FrozenEncoder(Method):
-    """The mean of an item's unit title and image vectors."""
+class FrozenConfig(MethodConfig):
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    """`auto` is bf16 where the hardware has it."""
+
+
+class FrozenEncoder(ContentEncoder):
+    """A pretrained model, run by its own library."""
 
     kind: ClassVar[Kind]
     max_gpus = 1
@@ -29,28 +34,31 @@ class FrozenEncoder(Method):
 
     @property
     def source(self) -> Source:
-        return Source(self.kind, **self.config.model_dump())
+        return Source(self.kind, **self.config.model_dump(exclude={"precision"}))
 
     def resolve(self, precision: Precision) -> Mapping[str, str]:
         with library_errors():
-            return {"model revision": self.source.revision()}
+            return {**super().resolve(precision), "model revision": self.source.revision()}
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
-        @cache
-        def encoder() -> Encoder:
-            from cirp.encoder import Encoder
-
-            return Encoder(self.source, context.device)
-
-        def encode(contents: Contents) -> Array:
-            if encoder().towers[contents.modality].pooled_below:
-                # Stopping on the way costs nothing, and spares the tuned encoders a pass of their own.
-                return encoder().encode_states(contents.modality, contents.states(encoder(), context, context))
-            return contents.mapped(context, encoder().encode)
-
         context.record(backbone=self.source.label)
-        with library_errors():
-            return embed_content(context, context.key, items, modalities_of(self.source), encode)
+        return self.embed_content(items, self.source, context)
+
+    def encoding(self, context: Context) -> Encoding:
+        @cache
+        def backbone() -> Backbone:
+            from cirp.backbones.loading import load_backbone
+
+            return load_backbone(self.source).to(context.device)
+
+        def compute(contents: Contents) -> Array:
+            from cirp.inference import encode
+
+            with contents.progress(context) as advance:
+                values, precision = contents.values.tolist(), self.precision(context.precision)
+                return encode(backbone(), contents.modality, values, precision, advance)
+
+        return lambda contents: contents.cached(context, context.key, compute)
 
 
 @register("clip", family=Family.SEM_ONLY, any_of={Input.TEXT, Input.IMAGE})
@@ -59,9 +67,9 @@ class Clip(FrozenEncoder):
 
     kind = "clip"
 
-    class Config(MethodConfig):
+    class Config(FrozenConfig):
         model: str = Field(CLIP_MODEL, min_length=1)
-        """A ViT in open_clip's format: a hub name, a local folder or `tiny`. The default is OpenAI's ViT-B/32."""
+        """A model in open_clip's format: a hub name, a local folder or `tiny`. The default is OpenAI's ViT-B/32."""
 
 
 @register("blip", family=Family.SEM_ONLY, any_of={Input.TEXT, Input.IMAGE})
@@ -71,7 +79,7 @@ class Blip(FrozenEncoder):
     kind = "blip"
     profiles: ClassVar[Presets] = {Profile.SMOKE: {"model": TINY, "image_size": 32}}
 
-    class Config(MethodConfig):
+    class Config(FrozenConfig):
         model: str = Field(BLIP_MODEL, min_length=1)
         """A `BlipForImageTextRetrieval`: a hub name, a local folder or `tiny`."""
         image_size: int = Field(224, ge=32)
@@ -86,17 +94,17 @@ class Siglip2(FrozenEncoder):
 
     kind = "siglip"
 
-    class Config(MethodConfig):
+    class Config(FrozenConfig):
         model: str = Field(SIGLIP_MODEL, min_length=1)
         """A fixed-resolution SigLIP or SigLIP 2: a hub name, a local folder or `tiny`."""
 
 
 @register("sbert", family=Family.SEM_ONLY, needs={Input.TEXT})
 class Sbert(FrozenEncoder):
-    """A frozen sentence encoder over titles, with mean pooling."""
+    """A frozen sentence encoder over titles, through sentence-transformers."""
 
     kind = "sentence"
 
-    class Config(MethodConfig):
+    class Config(FrozenConfig):
         model: str = Field(SENTENCE_MODEL, min_length=1)
-        """A transformers text encoder: a hub name, a local folder or `tiny`."""
+        """A model that sentence-transformers loads: a hub name, a local folder or `tiny`."""

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cirp.backbones.readers import ImageReader
 from cirp.images import MAX_PIXELS, BadImage, open_image
+from cirp.layered.readers import ImageReader
 
 GREYS = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
 LOOK = np.stack([GREYS] * 3, axis=-1)

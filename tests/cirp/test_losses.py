@@ -7,8 +7,8 @@ import transformers
 from torch.nn.functional import normalize
 
 from cirp import BlipSettings, Encoder, PretrainSettings, Source
-from cirp.backbones.readers import Padded
 from cirp.backbones.tiny import save_tiny
+from cirp.layered.readers import Padded
 from cirp.training.contrast import Keyed
 from cirp.training.data import Batches, TrainingSet
 from cirp.training.loop import make_accelerator

@@ -7,10 +7,10 @@ import pytest
 from cirp import Source, WeightsUnavailable
 
 
-def test_a_local_pickle_is_never_read(tmp_path):
-    for name in ("pytorch_model.bin", "config.json", "vocab.txt"):
+def test_an_incomplete_folder_is_named_without_its_path(tmp_path):
+    for name in ("config.json", "vocab.txt"):
         (tmp_path / name).write_text("{}")
-    with pytest.raises(WeightsUnavailable, match="pickles are not read") as caught:
+    with pytest.raises(WeightsUnavailable, match=r"has no model\.safetensors") as caught:
         Source("sentence", str(tmp_path)).revision()
     assert str(tmp_path.parent) not in str(caught.value)
 

@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from cirp.backbones.block import Block
-from cirp.backbones.readers import Padded
+from cirp.layered.block import Block
+from cirp.layered.readers import Padded
 
 ALL_LAYERS = -1
 """Train everything, the embeddings too."""

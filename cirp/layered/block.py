@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cirp.backbones.readers import Padded
+from cirp.layered.readers import Padded
 
 
 class Block(nn.Module):
