@@ -59,6 +59,9 @@ class Validation:
     queries: Queries
     score: Callable[[Embeddings], float]
     """NDCG@20 of embeddings of `items`."""
+    lessons: Queries
+    """More queries from the same baskets, for a method that learns from them. Their items are rows of the corpus,
+    and those that are most like bundles come first."""
 
 
 def spans(starts: Array, lengths: Array) -> Array:

@@ -15,6 +15,7 @@ from methods.validation import Validation, spans
 HELD_OUT_ONE_IN = 5
 MIN_QUERIES, MAX_QUERIES = 300, 4_000
 MAX_CANDIDATES = 5_000
+MAX_LESSONS = 30_000
 LONGEST_RUN, LARGEST_ORDER = 4, 10
 """Longer baskets are cut into pieces of this size, to resemble bundles."""
 
@@ -35,7 +36,13 @@ class Validator:
     def _held_out(self) -> Array:
         log = self._corpus.interactions
         # Salted with the log's length, so that a training split can be split again.
-        return scramble(log.baskets + (len(log) << 32)) % HELD_OUT_ONE_IN == 0
+        shuffled = scramble(log.baskets + (len(log) << 32))
+        if np.isnan(log.times).all() or self._corpus.domains.any():  # joined datasets have no common latest period
+            return shuffled % HELD_OUT_ONE_IN == 0
+        # The latest baskets, as in the test. One without a time counts as old.
+        starts, sizes = extents(log.baskets)
+        latest_first = np.lexsort((shuffled[starts], -log.times[starts]))
+        return np.repeat(np.argsort(latest_first) < len(starts) // HELD_OUT_ONE_IN, sizes)
 
     @cached_property
     def _train(self) -> Corpus:
@@ -44,9 +51,10 @@ class Validator:
 
     def _make(self, inputs: frozenset[Input]) -> Validation | None:
         eligible = self._train.has(*inputs) if inputs else np.ones(len(self._corpus), dtype=bool)
-        pieces, members = self._pieces(eligible)
+        pieces, members = self._pieces(eligible, MAX_QUERIES, 3 * MIN_QUERIES)
         if len(members) < MIN_QUERIES:
             return None
+        lessons = leave_one_out(*self._pieces(eligible, MAX_LESSONS, MAX_LESSONS // 2))
         asked = distinct(members)
         eligible[asked] = False
         others = np.flatnonzero(eligible)
@@ -57,10 +65,10 @@ class Validator:
         def score(embeddings: Embeddings) -> float:
             return float(rank(embeddings.checked(len(candidates)), queries).ndcg(20).mean())
 
-        return Validation(self._train, self._corpus.items[candidates], queries, score)
+        return Validation(self._train, self._corpus.items[candidates], queries, score, lessons)
 
-    def _pieces(self, eligible: Array) -> tuple[Array, Array]:
-        """Bundle-sized pieces of the held-out baskets, as a piece and an item for each entry."""
+    def _pieces(self, eligible: Array, most: int, fair: int) -> tuple[Array, Array]:
+        """Bundle-sized pieces of the held-out baskets, as a piece and an item for each of at most `most` entries."""
         whole = self._corpus.interactions
         log = keep_rows(whole, self._held_out & eligible[whole.items])
         starts, sizes = extents(log.baskets)
@@ -69,11 +77,11 @@ class Validator:
         cut_from_order = ~log.sequential & (np.repeat(sizes, sizes) > LARGEST_ORDER)
         pieces, members = np.divmod(distinct(piece * len(eligible) + log.items), len(eligible))
         starts, sizes = extents(pieces)
-        # Pieces of large orders are the least like bundles, so they are used only to reach a fair number of queries.
+        # Pieces of large orders are the least like bundles, so they are used only to reach a `fair` number.
         loose = cut_from_order[changes(piece)]
         chosen = np.lexsort((scramble(np.arange(len(starts))), loose))
         chosen = chosen[sizes[chosen] > 1]
-        chosen = chosen[np.cumsum(sizes[chosen]) <= np.where(loose[chosen], 3 * MIN_QUERIES, MAX_QUERIES)]
+        chosen = chosen[np.cumsum(sizes[chosen]) <= np.where(loose[chosen], fair, most)]
         rows = spans(starts[chosen], sizes[chosen])
         return pieces[rows], members[rows]
 

@@ -5,21 +5,42 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from methods.cache import Cache
-from methods.lexical import document_frequencies, term_counts, weigh
+from methods.lexical import Frequencies, term_counts, words
 
-TITLES = np.array(["green tea tea bags", "Green coffee", "black tea, loose", "a mug"], dtype=object)
+TITLES = np.array(
+    ["green tea tea bags", "Green coffee", "black tea, loose", "a mug", "thé vert, Größe 2"], dtype=object
+)
 
 
 def test_tfidf_gives_scikit_learns_similarities():
-    ours = weigh(term_counts(TITLES), document_frequencies(term_counts(TITLES)))
+    ours = Frequencies.of(term_counts(TITLES)).weigh(term_counts(TITLES))
     stock = TfidfVectorizer(sublinear_tf=True).fit_transform(TITLES)
     assert (ours @ ours.T).toarray() == pytest.approx((stock @ stock.T).toarray(), abs=1e-6)
 
 
 @pytest.mark.parametrize("corpus", [TITLES, TITLES[:0]])
 def test_words_that_the_corpus_lacks_still_count(corpus):
-    new = weigh(term_counts(np.array(["xk200 cable", "xk200 stand"])), document_frequencies(term_counts(corpus)))
+    new = Frequencies.of(term_counts(corpus)).weigh(term_counts(np.array(["xk200 cable", "xk200 stand"])))
     assert (new @ new.T)[0, 1] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ["有机绿茶礼盒", "龙井红茶", "无线鼠标"],
+        ["ステンレスマグカップ", "陶器のカップ", "ワイヤレスイヤホン"],
+        ["ชาเขียวญี่ปุ่น", "เค้กชาเขียว", "รองเท้าวิ่ง"],
+    ],
+)
+def test_titles_without_spaces_are_alike_where_they_share_a_word(titles):
+    counts = term_counts(np.array(titles))
+    vectors = Frequencies.of(counts).weigh(counts)
+    _, related, unrelated = (vectors @ vectors.T).toarray()[0]
+    assert related > unrelated + 0.02
+
+
+def test_words_beside_ideographs_stay_whole():
+    assert sorted(words("usb充电器 20w")) == sorted(["usb", "20w", "充", "电", "器", "充电", "电器"])
 
 
 def test_the_content_cache_computes_each_key_once_and_survives_a_truncated_shard(tmp_path):

@@ -12,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 from methods import Context, Items, UserError
 from methods.corpus import CONTENT, Array
 from methods.embeddings import Matrix, pick_columns, unit_rows
-from methods.lexical import document_frequencies, term_counts, weigh
+from methods.lexical import Frequencies, term_counts
 
 State: TypeAlias = Mapping[str, Array]
 
@@ -64,7 +64,7 @@ def fit_content(items: Items, encoded: Mapping[str, Array]) -> dict[str, Any]:
     for part, (column, analysis) in LEXICAL.items():
         texts = getattr(items, column)
         counts = term_counts(texts[texts != ""], **analysis)
-        state |= {f"{part}.{name}": np.asarray(value) for name, value in document_frequencies(counts).items()}
+        state |= {f"{part}.{name}": np.asarray(value) for name, value in vars(Frequencies.of(counts)).items()}
     state |= {f"centre.{name}": rows[rows.any(axis=1)].mean(axis=0) for name, rows in encoded.items() if rows.any()}
 
     terms = _topic_terms(_lexical(items, state, ("words", "categories")))
@@ -93,9 +93,8 @@ def read_content(items: Items, encoded: Mapping[str, Array], state: State) -> Co
 
 def _lexical(items: Items, state: State, parts: tuple[str, ...]) -> dict[str, Matrix]:
     return {
-        part: weigh(
-            term_counts(getattr(items, LEXICAL[part][0]), **LEXICAL[part][1]),
-            {name: state[f"{part}.{name}"] for name in ("terms", "frequencies", "documents")},
+        part: Frequencies(state[f"{part}.terms"], state[f"{part}.counts"], int(state[f"{part}.documents"])).weigh(
+            term_counts(getattr(items, LEXICAL[part][0]), **LEXICAL[part][1])
         )
         for part in parts
     }

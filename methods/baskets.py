@@ -1,0 +1,81 @@
+"""The log as a matrix of baskets, and the co-purchase counts that it gives."""
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+
+from methods.corpus import Array, Corpus, Interactions
+from methods.embeddings import scale_rows
+
+WINDOW = 6
+"""In a run of purchases, those that are this far apart share no basket."""
+NEIGHBOURS = 500
+BLOCK_PAIRS = 2**24
+
+
+def marks(groups: Array, items: Array, item_count: int) -> sparse.csr_array:
+    """A row for each group, numbered from 0, with a 1 for each of its items."""
+    shape = (groups.max(initial=-1) + 1, item_count)
+    places = groups.astype(np.int32), items.astype(np.int32)
+    return sparse.csr_array((np.ones(len(items), dtype=bool), places), shape=shape).astype(np.float32)
+
+
+def damped(baskets: sparse.csr_array, damping: float) -> sparse.csr_array:
+    """Each row over its size to the power `damping`. At 0.5, a pair counts 1/size: a large basket says little."""
+    return scale_rows(baskets, baskets.count_nonzero(axis=1).clip(1) ** -float(damping))
+
+
+def freshness(log: Interactions, halvings: float) -> Array:
+    """A weight for each purchase, 1 on average, that halves so many times from the latest back to the first."""
+    age = 1 - rankdata(np.nan_to_num(log.times, nan=-np.inf)) / max(len(log), 1)
+    weights = 0.5 ** (halvings * age)
+    return weights * len(log) / (weights.sum() or 1)
+
+
+def basket_matrix(corpus: Corpus, damping: float, halvings: float = 0) -> sparse.csr_array:
+    """Baskets by items. An order is one row.
+
+    A run of purchases may be a whole history. It is cut into windows, once from each starting point, so that two
+    purchases share the more rows the closer they are.
+    """
+    log, blocks = corpus.interactions, []
+    weights = freshness(log, halvings) / np.where(log.sequential, WINDOW, 1)
+    place = np.arange(len(log)) - np.searchsorted(log.baskets, log.baskets)
+    for shift in range(WINDOW):
+        rows = np.flatnonzero(log.sequential | (shift == 0))
+        starts = (place[rows] == 0) | (log.sequential[rows] & ((place[rows] + shift) % WINDOW == 0))
+        baskets = marks(np.cumsum(starts) - 1, log.items[rows], len(corpus))
+        blocks.append(scale_rows(damped(baskets, damping), np.sqrt(weights[rows[starts]])))
+    return sparse.vstack(blocks, format="csr")
+
+
+def item_counts(baskets: sparse.csr_array) -> Array:
+    """How often each item was bought, on the scale of `pair_counts`."""
+    return baskets.power(2).sum(axis=0)
+
+
+def pair_counts(baskets: sparse.csr_array) -> sparse.csr_array:
+    """How often each item was bought with each of its most frequent partners. Memory stays bounded."""
+    by_item, blocks = baskets.T.tocsr(), []
+    most_pairs = np.cumsum((by_item != 0) @ baskets.count_nonzero(axis=1))
+    for rows in np.split(np.arange(len(most_pairs)), np.flatnonzero(np.diff(most_pairs // BLOCK_PAIRS)) + 1):
+        counts = by_item[rows] @ baskets
+        itself = sparse.eye_array(*counts.shape, k=rows[0] if len(rows) else 0, dtype=np.float32, format="csr")
+        blocks.append(strongest(counts - counts * itself))
+    return sparse.vstack(blocks, format="csr")
+
+
+def cosines(baskets: sparse.csr_array, shrinkage: float, balance: float) -> sparse.csr_array:
+    """A pair's count over (the seed's count + shrinkage)^(1 - balance) x (the candidate's + shrinkage)^balance."""
+    counts = item_counts(baskets) + shrinkage
+    return scale_rows(pair_counts(baskets), counts ** (balance - 1)) @ sparse.diags_array(counts**-balance)
+
+
+def strongest(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Each row's `NEIGHBOURS` entries of the largest size."""
+    matrix = matrix.copy()
+    for row in np.flatnonzero(np.diff(matrix.indptr) > NEIGHBOURS):
+        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+        values[np.argpartition(abs(values), -NEIGHBOURS)[:-NEIGHBOURS]] = 0
+    matrix.eliminate_zeros()
+    return matrix
