@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from methods import Context, Corpus, Embeddings, Family, Input, Items, MethodConfig, Profile, Range, register
-from methods.baseline.choosing import SelfTuned
+from methods.baseline.choosing import SelfTuned, Settings
 from methods.corpus import Array
 from methods.embeddings import look_up
 
@@ -36,13 +36,14 @@ class Als(SelfTuned):
     }
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
-        return _embed(items, **context.fitted("factors", lambda: _fit(corpus, self.settings(context), context.seed)))
+        fitted = context.fitted("factors", lambda: _fit(corpus, context.seed, **self.settings(context)))
+        return _embed(items, **fitted)
 
-    def trial(self, corpus: Corpus, items: Items, settings: Config, context: Context) -> Embeddings:
-        return _embed(items, **_fit(corpus, settings, context.seed))
+    def trial(self, corpus: Corpus, items: Items, settings: Settings, context: Context) -> Embeddings:
+        return _embed(items, **_fit(corpus, context.seed, **settings))
 
 
-def _fit(corpus: Corpus, settings: Als.Config, seed: int) -> dict[str, Array]:
+def _fit(corpus: Corpus, seed: int, factors: int, iterations: int, confidence: float, l2: float) -> dict[str, Array]:
     from implicit.cpu.als import AlternatingLeastSquares
     from scipy.sparse import csr_matrix
     from threadpoolctl import threadpool_limits
@@ -54,16 +55,14 @@ def _fit(corpus: Corpus, settings: Als.Config, seed: int) -> dict[str, Array]:
     baskets = marks(log.baskets, columns, len(bought))
     baskets = baskets[baskets.sum(axis=1) > 1]  # a lone purchase relates nothing
     with threadpool_limits(1, "blas"):  # implicit has threads of its own
-        model = AlternatingLeastSquares(
-            settings.factors, settings.l2, settings.confidence, iterations=settings.iterations, random_state=seed
-        )
+        model = AlternatingLeastSquares(factors, l2, confidence, iterations=iterations, random_state=seed)
         model.fit(csr_matrix(baskets), show_progress=False)
-    factors = model.item_factors
+    vectors = model.item_factors
     # The factors of a basket that holds one item alone, but for a scale. A query adds up those of its seeds.
-    as_seed = factors @ np.linalg.inv(factors.T @ factors + settings.l2 * np.eye(settings.factors, dtype=np.float32))
-    return {"bought": bought, "factors": factors, "as_seed": as_seed}
+    as_seed = vectors @ np.linalg.inv(vectors.T @ vectors + l2 * np.eye(factors, dtype=np.float32))
+    return {"bought": bought, "vectors": vectors, "as_seed": as_seed}
 
 
-def _embed(items: Items, bought: Array, factors: Array, as_seed: Array) -> Embeddings:
-    found = look_up(factors, bought, items.ids)
+def _embed(items: Items, bought: Array, vectors: Array, as_seed: Array) -> Embeddings:
+    found = look_up(vectors, bought, items.ids)
     return Embeddings(found.vectors, found.missing, look_up(as_seed, bought, items.ids).vectors, similarity="dot")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +14,9 @@ from methods import Context, Corpus, Embeddings, Input, Items, Method, MethodCon
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+Settings: TypeAlias = dict[str, Any]
+"""A config's values with no `None` left, as arguments for a `fit` function."""
+
 
 class SelfTuned(Method):
     """Chooses each setting that is `None` on validation queries, one after the other."""
@@ -22,16 +25,16 @@ class SelfTuned(Method):
     """The values to try. The first applies where the log gives too few queries."""
 
     @abstractmethod
-    def trial(self, corpus: Corpus, items: Items, settings: Any, context: Context) -> Embeddings:
+    def trial(self, corpus: Corpus, items: Items, settings: Settings, context: Context) -> Embeddings:
         """Fit with these settings and embed, with no cache."""
 
-    def settings(self, context: Context) -> Any:
-        """The config with no `None` left."""
+    def settings(self, context: Context) -> Settings:
         chosen = context.fitted("settings", lambda: self._choose(context))
-        return self.config.model_copy(update={name: value.item() for name, value in chosen.items()})
+        return self.config.model_dump() | {name: value.item() for name, value in chosen.items()}
 
-    def _choose(self, context: Context) -> dict[str, float]:
-        best = {name: values[0] for name, values in self.choices.items() if getattr(self.config, name) is None}
+    def _choose(self, context: Context) -> Settings:
+        unset = [name for name in self.choices if getattr(self.config, name) is None]
+        best: Settings = {name: self.choices[name][0] for name in unset}
         if not best or not (validation := context.validation(Input.INTERACTIONS)):
             return best
         trials = [(name, value) for name in best for value in self.choices[name][1:]]
@@ -39,8 +42,8 @@ class SelfTuned(Method):
             trials = [(name, value) for name, value in trials if name != "recency"]
         with context.progress("choosing settings", len(trials) + 1) as advance:
 
-            def score(chosen: Mapping[str, float]) -> float:
-                settings = self.config.model_copy(update=chosen)
+            def score(chosen: Settings) -> float:
+                settings = self.config.model_dump() | chosen
                 ndcg = validation.score(self.trial(validation.train, validation.items, settings, context))
                 advance(1)
                 return ndcg
@@ -55,8 +58,8 @@ class SelfTuned(Method):
 
 
 class BasketConfig(MethodConfig):
-    damping: float | None = Field(None, ge=0, le=2)
-    """A basket's row is divided by its size to this power, so large baskets count less. By default, it is chosen."""
+    damping: float | None = Field(0.5, ge=0, le=2)
+    """A basket's row is divided by its size to this power, so large baskets count less. With `None`, it is chosen."""
     recency: float | None = Field(None, ge=0, le=20)
     """How often a basket's weight halves from the log's end to its start. By default, validation queries choose."""
 
@@ -64,18 +67,18 @@ class BasketConfig(MethodConfig):
 class PairModel(SelfTuned):
     """A model that is a sparse table of scores, with a row for each seed and a column for each candidate."""
 
-    @abstractmethod
-    def fit(self, corpus: Corpus, settings: Any) -> csr_array: ...
+    fit: Callable[..., csr_array]
+    """Makes the table from a corpus and the settings, by name."""
 
     def table(self, context: Context) -> csr_array:
         from scipy.sparse import csr_array
 
         from methods.records import fitted_record
 
-        return fitted_record(context, "table", csr_array, lambda: self.fit(context.corpus, self.settings(context)))
+        return fitted_record(context, "table", csr_array, lambda: self.fit(context.corpus, **self.settings(context)))
 
-    def trial(self, corpus: Corpus, items: Items, settings: Any, context: Context) -> Embeddings:
-        return pair_embeddings(self.fit(corpus, settings), corpus, items)
+    def trial(self, corpus: Corpus, items: Items, settings: Settings, context: Context) -> Embeddings:
+        return pair_embeddings(self.fit(corpus, **settings), corpus, items)
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
         return pair_embeddings(self.table(context), corpus, items)

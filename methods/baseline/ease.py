@@ -21,6 +21,8 @@ class Ease(PairModel):
     """EASE: a ridge regression of each item on the rest of its baskets."""
 
     class Config(BasketConfig):
+        damping: float | None = Field(None, ge=0, le=2)
+        """A basket's row is divided by its size to this power. It trades off against `l2`, so both are chosen."""
         l2: float | None = Field(None, ge=0.01)
         """The ridge penalty. By default, validation queries choose."""
         best_sellers: int = Field(3000, ge=1, le=12_000)
@@ -33,19 +35,20 @@ class Ease(PairModel):
         "recency": Range(0.0, 8.0),
     }
 
-    def fit(self, corpus: Corpus, settings: Config) -> csr_array:
+    @staticmethod
+    def fit(corpus: Corpus, damping: float, recency: float, l2: float, best_sellers: int) -> csr_array:
         from scipy import sparse
 
         from methods.baskets import basket_matrix, item_counts, pair_counts, strongest
 
-        baskets = basket_matrix(corpus, settings.damping, settings.recency)
+        baskets = basket_matrix(corpus, damping, recency)
         counts = item_counts(baskets)
-        best = np.sort(np.argsort(-counts, kind="stable")[: min(settings.best_sellers, np.count_nonzero(counts))])
+        best = np.sort(np.argsort(-counts, kind="stable")[: min(best_sellers, np.count_nonzero(counts))])
         chosen = sparse.eye_array(len(corpus), dtype=np.float32, format="csr")[best]
         among_best = baskets[:, best]
-        exact = strongest(sparse.csr_array(regression((among_best.T @ among_best).toarray(), settings.l2)))
+        exact = strongest(sparse.csr_array(regression((among_best.T @ among_best).toarray(), l2)))
         # A pair with a rarer item gets the regression on that seed alone, which needs no inverse.
-        alone = scale_rows(pair_counts(baskets), 1 / (counts + settings.l2))
+        alone = scale_rows(pair_counts(baskets), 1 / (counts + l2))
         return (alone + chosen.T @ (exact - alone[best][:, best]) @ chosen).tocsr()
 
 

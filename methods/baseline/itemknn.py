@@ -36,8 +36,9 @@ class ItemKnn(PairModel):
         "recency": Range(0.0, 8.0),
     }
 
-    def fit(self, corpus: Corpus, settings: Config) -> csr_array:
+    @staticmethod
+    def fit(corpus: Corpus, damping: float, recency: float, shrinkage: float, balance: float) -> csr_array:
         from methods.baskets import basket_matrix, cosines
 
-        baskets = basket_matrix(corpus, settings.damping, settings.recency)
-        return cosines(baskets, settings.shrinkage, settings.balance)
+        baskets = basket_matrix(corpus, damping, recency)
+        return cosines(baskets, shrinkage, balance)

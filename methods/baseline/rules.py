@@ -37,13 +37,14 @@ class Rules(PairModel):
         "recency": Range(0.0, 8.0),
     }
 
-    def fit(self, corpus: Corpus, settings: Config) -> csr_array:
+    @staticmethod
+    def fit(corpus: Corpus, damping: float, recency: float, min_support: int, shrinkage: float) -> csr_array:
         from methods.baskets import basket_matrix, item_counts, pair_counts
 
-        baskets = basket_matrix(corpus, settings.damping, settings.recency)
-        confidence = scale_rows(pair_counts(baskets), 1 / (item_counts(baskets) + settings.shrinkage))
-        if settings.min_support == 1:
+        baskets = basket_matrix(corpus, damping, recency)
+        confidence = scale_rows(pair_counts(baskets), 1 / (item_counts(baskets) + shrinkage))
+        if min_support == 1:
             return confidence
         support = pair_counts(basket_matrix(corpus, damping=0))
         # Rounded up, since two purchases in a run are a fraction of a basket.
-        return confidence * (support > settings.min_support - 0.99)
+        return confidence * (support > min_support - 0.99)

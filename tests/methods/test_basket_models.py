@@ -27,8 +27,8 @@ def corpus_of(items, order=-1, user=-1, time=np.nan):
 
 
 def table(method, corpus=None, **settings):
-    config = method.Config(**{"recency": 0, "damping": 0.5, **settings})
-    return method(config).fit(corpus or corpus_of(*np.nonzero(BOUGHT)[::-1]), config).toarray()
+    corpus = corpus or corpus_of(*np.nonzero(BOUGHT)[::-1])
+    return method.fit(corpus, **{"recency": 0, "damping": 0.5, **settings}).toarray()
 
 
 @pytest.mark.parametrize("block", [20, 10**6])
@@ -82,15 +82,15 @@ def test_open_settings_are_chosen_on_validation_and_named(shop, name, fixed):
     model = model_of(name, shop, profile="smoke", overrides={name: {fixed: 0.4}})
     method, context = model.method, model.context
     settings, validation = method.settings(context), context.validation(Input.INTERACTIONS)
-    defaults = settings.model_copy(update={key: values[0] for key, values in method.choices.items() if key != fixed})
+    defaults = settings | {key: values[0] for key, values in method.choices.items() if key != fixed}
     chosen, default = (
         validation.score(method.trial(validation.train, validation.items, each, context))
         for each in (settings, defaults)
     )
     assert chosen >= default > 0.05
-    assert getattr(settings, fixed) == 0.4
+    assert settings[fixed] == 0.4
     (note,) = context.provenance.notes
-    assert [key in note for key in method.choices] == [key != fixed for key in method.choices]
+    assert [key in note for key in method.choices] == [getattr(method.config, key) is None for key in method.choices]
 
 
 def test_a_whitened_row_is_its_encoder_whitened_on_the_corpus(shop):
