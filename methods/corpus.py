@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -75,6 +75,12 @@ class Interactions:
     """Seconds since 1970, or NaN."""
     sequential: Array
     """True in a run of purchases, where only neighbouring rows are related. In an order, all rows are."""
+    from_bundle: Array = field(default_factory=lambda: np.zeros(0, dtype=bool))
+    """True where the basket is a training bundle, which only the supervised setting has. By default none is."""
+
+    def __post_init__(self) -> None:
+        if not len(self.from_bundle):
+            object.__setattr__(self, "from_bundle", np.zeros(len(self), dtype=bool))
 
     def __len__(self) -> int:
         return len(self.items)
@@ -95,7 +101,7 @@ class Relations:
 
 @dataclass(frozen=True)
 class Corpus:
-    """All that may be trained on. It has no bundles and no cold items."""
+    """All that may be trained on. It has no test bundles and no cold items."""
 
     items: Items
     interactions: Interactions

@@ -11,6 +11,7 @@ from bench.data.parallel import in_parallel
 from bench.data.wording import count, examples
 from bench.dataset import Dataset
 from bench.protocol.corpus import Catalogue
+from bench.protocol.likeness import near_repeats, originals
 from bench.protocol.relations import rule_of
 from cirp.images import BadImage, open_image
 from methods.corpus import Input
@@ -37,9 +38,14 @@ def measure(dataset: Dataset, *, open_images: bool = True) -> Figures:
     corpus = catalogue.corpus(catalogue.cold_items(0))
     members = np.unique(catalogue.bundles["item"])
     has = {name: corpus.has(kind) for name, kind in COVERED.items()}
-    notes = [f"Relations: {rule_of(dataset.log).description}, from {count(len(catalogue.log), 'log row')}."]
+    notes = [f"Relations: {rule_of(dataset.log).description}, from {count(len(corpus.interactions), 'log row')}."]
     if sources := len(dataset.log) - len(catalogue.log):
         notes.append(f"Left out {count(sources, 'log row')} that the bundles were made from.")
+    if catalogue.audit.removal.rows:
+        notes.append(catalogue.audit.removal.description)
+    if objection := catalogue.audit.objection:
+        notes.append(f"A run would stop, because the log leaks the test bundles. {objection}")
+    notes.append(_likeness(catalogue))
     if open_images:
         paths = corpus.items.images
         opens = dict(in_parallel(_opens, sorted(set(paths) - {""}), "Opening images"))
@@ -52,11 +58,11 @@ def measure(dataset: Dataset, *, open_images: bool = True) -> Figures:
         name=f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name,
         items=len(corpus),
         relations=len(corpus.relations),
-        bundles=dataset.bundles["bundle"].nunique(),
+        bundles=catalogue.bundles["bundle"].nunique(),
         bundle_items=len(members),
-        bundle_rows=len(dataset.bundles),
+        bundle_rows=len(catalogue.bundles),
         coverage={name: (int(found.sum()), int(found[members].sum())) for name, found in has.items()},
-        notes=[*notes, *dataset.notes, *filter(None, [dataset.incomplete])],
+        notes=[*notes, *catalogue.notes, *filter(None, [dataset.incomplete])],
     )
 
 
@@ -81,6 +87,16 @@ def describe(datasets: Sequence[Figures]) -> str:
             _table(["Items with a", *COVERED], coverage),
             *("\n- ".join([f"{each.name}:", *each.notes]) for each in datasets),
         ]
+    )
+
+
+def _likeness(catalogue: Catalogue) -> str:
+    first = originals(catalogue.bundles)
+    identical = np.bincount(first)[first] > 1
+    nearly = np.isin(first, near_repeats(catalogue.bundles)) & ~identical
+    return (
+        f"Bundles that are identical to another: {identical.sum():,}. "
+        f"Others that nearly are (two share more than half of all their items): {nearly.sum():,}."
     )
 
 

@@ -11,10 +11,13 @@ import pandas as pd
 
 from bench.dataset import Dataset
 from bench.errors import DataError
-from bench.protocol.relations import arrange, keep_rows, relate
+from bench.protocol.audit import Audit, audit
+from bench.protocol.relations import arrange, hash_groups, hash_times, keep_rows, places, relate
 from cirp.files import digest_path
 from methods.corpus import Array, Corpus, Interactions, Items, Relations
 from methods.storage import digest
+
+LARGEST_BUNDLE = 1_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Catalogue:
     @cached_property
     def positions(self) -> Array:
         """The position of each row of the dataset's items."""
-        return np.argsort(self._rows)
+        return places(self._rows)
 
     @cached_property
     def item_ids(self) -> Array:
@@ -43,8 +46,30 @@ class Catalogue:
 
     @cached_property
     def bundles(self) -> pd.DataFrame:
+        """The bundles to test on, numbered from 0 by a hash of their content."""
         bundles = self.dataset.bundles
-        return bundles.assign(item=self.positions[bundles["item"]]).sort_values(["bundle", "item"], ignore_index=True)
+        bundles = bundles[bundles.groupby("bundle")["item"].transform("size") <= LARGEST_BUNDLE]
+        if bundles.empty:
+            raise DataError(
+                f"Every bundle of '{self.dataset.name}' has more than {LARGEST_BUNDLE:,} items, which is the limit. "
+                "Check that `bundle_id` is the column that tells the bundles apart."
+            )
+        bundles = bundles.assign(item=self.positions[bundles["item"]])
+        return bundles.assign(bundle=_shuffled_numbers(bundles)).sort_values(["bundle", "item"], ignore_index=True)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """The dataset's notes, and those on bundles of an unusual size."""
+        notes = list(self.dataset.notes)
+        sizes = np.bincount(self.bundles["bundle"])
+        if left_out := self.dataset.bundles["bundle"].nunique() - len(sizes):
+            notes.append(
+                f"Bundles of more than {LARGEST_BUNDLE:,} items are not tested, since each item is a query and they "
+                f"would outweigh the others. This leaves out {left_out:,}."
+            )
+        if sizes.max() > max(sizes.sum() / 10, 10 * np.median(sizes)):
+            notes.append(f"One bundle of {sizes.max():,} items makes {sizes.max() / sizes.sum():.0%} of the queries.")
+        return tuple(notes)
 
     @cached_property
     def log(self) -> pd.DataFrame:
@@ -53,8 +78,13 @@ class Catalogue:
         return log.assign(item=self.positions[log["item"]])
 
     @cached_property
+    def audit(self) -> Audit:
+        return audit(arrange(self.log), self.bundles, len(self.item_ids))
+
+    @property
     def interactions(self) -> Interactions:
-        return arrange(self.log)
+        """The arranged log, also without the copies of bundles that the audit found."""
+        return self.audit.log
 
     def cold_items(self, fraction: float) -> Array:
         """Marks a fixed share of the bundle items."""
@@ -122,6 +152,15 @@ def join(corpora: Sequence[Corpus]) -> Corpus:
 def content_key(items: Items, log: Interactions) -> str:
     """A digest of everything that a method can read, images by their bytes and not their place."""
     return digest(items.ids, items.titles, items.categories, items.image_digests, *vars(log).values())
+
+
+def _shuffled_numbers(bundles: pd.DataFrame) -> Array:
+    """A new number for each row's bundle. Bundles of the same items are told apart by their time and their user."""
+    numbers, users = pd.factorize(bundles["bundle"])[0], bundles["user"].to_numpy(np.int64)
+    content = hash_groups(numbers, bundles["item"].to_numpy(np.int64))
+    user_hashes = np.where(users >= 0, hash_groups(users + 1, content[numbers])[users + 1], 0)
+    source = hash_groups(numbers, user_hashes ^ hash_times(bundles["time"].to_numpy(np.float64)))
+    return places(np.lexsort((source, content)))[numbers]
 
 
 def _hash_ids(item_ids: Array, purpose: str) -> Array:

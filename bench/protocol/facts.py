@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from bench.errors import LeakError
-from bench.protocol.audit import Recurrence, audit
+from bench.protocol.audit import Recurrence, Removal, all_earlier, recurrences
 from bench.protocol.corpus import Catalogue, content_key
 from bench.protocol.relations import rule_of
 from methods.corpus import Input
@@ -30,20 +30,24 @@ class Facts(BaseModel):
     relation_rule: str
     inside_a_basket: Recurrence
     closely_repeated: Recurrence
+    copies_removed: Removal | None = None
+    """None in the results of release 0.1, which did not look for copies."""
+    log_is_earlier: bool = False
+    """Whether the times prove that the log, as given, ends before the first bundle."""
 
 
 def facts_of(catalogue: Catalogue, bundlerec: bool) -> Facts:
-    """Raises `LeakError` where the log gives the test bundles away."""
+    """Raises `LeakError` where the log gives the test bundles away, and the copies cannot be told."""
     dataset, items, log = catalogue.dataset, catalogue.items, catalogue.interactions
     bundles, members = (catalogue.bundles[column].to_numpy(np.int64) for column in ("bundle", "item"))
-    inside, close = audit(log, bundles, members, len(items))
-    _refuse_leak(dataset.name, close, "are repeated by a basket of the log")
-    _refuse_leak(dataset.name, inside, "lie whole inside a basket of the log")
+    if objection := catalogue.audit.objection:
+        raise LeakError(f"The log of '{dataset.name}' leaks its test bundles. {objection}")
+    inside, close = recurrences(log, catalogue.bundles, len(items))
     return Facts(
         fingerprint=digest(content_key(items, log), catalogue.item_ids, bundles, members)[:12],
         synthetic=dataset.synthetic,
         bundlerec=bundlerec,
-        notes=dataset.notes,
+        notes=catalogue.notes,
         incomplete=dataset.incomplete,
         items=len(items),
         titles=int(items.has(Input.TEXT).sum()),
@@ -52,17 +56,10 @@ def facts_of(catalogue: Catalogue, bundlerec: bool) -> Facts:
         bundle_items=len(np.unique(members)),
         bundle_items_in_log=int(np.isin(np.unique(members), log.items).sum()),
         log_rows=len(log),
-        source_rows_removed=len(dataset.log) - len(log),
+        source_rows_removed=len(dataset.log) - len(catalogue.log),
         relation_rule=rule_of(catalogue.log).description,
         inside_a_basket=inside,
         closely_repeated=close,
+        copies_removed=catalogue.audit.removal,
+        log_is_earlier=len(log) == len(catalogue.log) > 0 and all_earlier(log, catalogue.bundles),
     )
-
-
-def _refuse_leak(name: str, recurrence: Recurrence, how: str) -> None:
-    if recurrence.leaks:
-        raise LeakError(
-            f"The log of '{name}' leaks its test bundles: {recurrence.bundles:.0%} of them {how}, against "
-            f"{recurrence.control:.0%} of the log's own baskets. Remove the purchases that the bundles were made from, "
-            "or name each bundle's `order_id` or `user_id` in bundles.csv to have them removed."
-        )

@@ -1,5 +1,6 @@
 """From a purchase log to baskets of related purchases, and from those to the item graph."""
 
+from dataclasses import fields, replace
 from enum import Enum
 
 import numpy as np
@@ -35,20 +36,34 @@ def rule_of(log: pd.DataFrame) -> Rule:
 
 
 def arrange(log: pd.DataFrame) -> Interactions:
-    """The log sorted into users and baskets, with users under new, shuffled numbers."""
+    """The log sorted into users and baskets.
+
+    Users, and whatever happened at one time, are shuffled by a hash of their content. So the result depends neither on
+    how users and orders are numbered, nor on the order of the rows, unless that order is all that tells the time.
+    """
     rule = rule_of(log)
     items, users, orders = (log[column].to_numpy(np.int64) for column in ("item", "user", "order"))
     times = log["time"].to_numpy(np.float64)
-    # Each row follows the first row of its order, so that an order stays whole and has one buyer.
-    leader = _first_row_with_same(orders) if rule is Rule.ORDERS else np.arange(len(log))
-    owners = scramble(pd.factorize(_first_row_with_same(users[leader], blank=leader))[0])
-    clock = np.zeros(len(log)) if rule is Rule.SEQUENCE else times[leader]
-    rows = np.lexsort((leader, clock, owners))
-    new_user = changes(owners[rows])
+    # An event is an order, which stays whole and has one buyer and one time, or else a single purchase.
+    events = _numbered(orders) if rule is Rule.ORDERS else np.arange(len(log))
+    buyers = _numbered(_buyers(events, users, items))
+    clock = _smallest(events, times)
+    if rule is Rule.SEQUENCE:
+        clock = pd.Series(buyers).groupby(buyers).cumcount().to_numpy(np.float64)
+
+    row_hashes = scramble(items) ^ hash_times(times)
+    event_hashes = hash_groups(events, row_hashes) + hash_times(clock)
+    buyer_hashes = hash_groups(buyers, event_hashes)
+    salts = scramble(event_hashes ^ buyer_hashes[buyers])
+    buyer_places = places(np.argsort(buyer_hashes))[buyers]
+    rows = np.lexsort((salts, clock, buyer_places))
     if rule is Rule.ORDERS:
-        new_basket = changes(leader[rows])
-    else:
-        new_basket = new_user | ~(np.diff(clock[rows], prepend=0) <= ONE_DAY)
+        rows = np.lexsort((scramble(row_hashes ^ salts[events]), places(rows)[events]))
+
+    events = events[rows]
+    new_user = changes(buyers[events])
+    after_a_pause = ~(np.diff(clock[events], prepend=0) <= ONE_DAY)
+    new_basket = changes(events) if rule is Rule.ORDERS else new_user | after_a_pause
     sequential = np.full(len(log), rule is not Rule.ORDERS)
     return Interactions(items[rows], np.cumsum(new_user) - 1, np.cumsum(new_basket) - 1, times[rows], sequential)
 
@@ -58,7 +73,8 @@ def keep_rows(log: Interactions, keep: Array) -> Interactions:
     rows = np.flatnonzero(keep)
     new_basket = changes(log.baskets[rows]) | (log.sequential[rows] & (np.diff(rows, prepend=-1) > 1))
     users = np.cumsum(changes(log.users[rows])) - 1
-    return Interactions(log.items[rows], users, np.cumsum(new_basket) - 1, log.times[rows], log.sequential[rows])
+    kept = Interactions(*(getattr(log, column.name)[rows] for column in fields(log)))
+    return replace(kept, users=users, baskets=np.cumsum(new_basket) - 1)
 
 
 def relate(log: Interactions, item_count: int) -> Relations:
@@ -100,9 +116,44 @@ def scramble(numbers: Array) -> Array:
     return pd.util.hash_array(numbers.astype(np.int64) + 1, categorize=False)
 
 
-def _first_row_with_same(codes: Array, blank: Array | None = None) -> Array:
-    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    return np.where(codes >= 0, first[inverse], np.arange(len(codes)) if blank is None else blank)
+def hash_times(times: Array) -> Array:
+    return scramble(np.nan_to_num(times, nan=-1).view(np.int64))
+
+
+def hash_groups(groups: Array, hashes: Array) -> Array:
+    """For each group, numbered from 0, a hash of its entries that does not depend on their order."""
+    sums = np.zeros(groups.max(initial=-1) + 1, dtype=np.uint64)
+    np.add.at(sums, groups, scramble(hashes))
+    return scramble(sums)
+
+
+def places(order: Array) -> Array:
+    """The inverse of a permutation: where each number stands in it."""
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
+def _numbered(codes: Array) -> Array:
+    """Numbers from 0, with one of its own for each blank."""
+    return pd.factorize(np.where(codes >= 0, codes, -1 - np.arange(len(codes))))[0]
+
+
+def _smallest(groups: Array, values: Array) -> Array:
+    """Each group's smallest value, or NaN if it has no other."""
+    smallest = np.full(groups.max(initial=-1) + 1, np.nan)
+    np.fmin.at(smallest, groups, values)
+    return smallest
+
+
+def _buyers(events: Array, users: Array, items: Array) -> Array:
+    """Each event's user, or -1. Where its rows name several, the row of its first item decides."""
+    named = np.where(users >= 0, items, np.nan)
+    first_items = _smallest(events, named)
+    deciding = named == first_items[events]
+    buyers = np.full(len(first_items), -1)
+    buyers[events[deciding]] = users[deciding]
+    return buyers
 
 
 def _pair_keys(left: Array, right: Array, item_count: int) -> Array:

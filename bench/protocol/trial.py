@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bench.protocol.candidates import catalogue_candidates
 from bench.protocol.corpus import Catalogue, content_key, join
 from bench.protocol.queries import leave_one_out
 from bench.protocol.validation import Validator
@@ -25,6 +26,8 @@ class Trial:
     """The catalogue positions of the items to embed. Candidates and queries refer to rows of this."""
     candidates: Array
     queries: Queries
+    notes: tuple[str, ...] = ()
+    """Sentences for the page on what was ranked, where that is not what the setting's name says."""
 
     def items(self, catalogue_positions: Array) -> Items:
         return replace(self.catalogue.items[catalogue_positions], ids=self.numbers[catalogue_positions])
@@ -62,9 +65,10 @@ def make_trial(
     numbers = np.where(cold, len(corpus) + np.cumsum(cold), sum(map(len, corpora[:own])) + np.cumsum(~cold)) - 1
 
     members = catalogue.bundles["item"].to_numpy(np.int64)
-    embedded = np.arange(len(cold)) if whole_catalogue and not cold_fraction else np.unique(members)
+    embedded, notes = np.unique(members), tuple[str, ...]()
+    if whole_catalogue and not cold_fraction:
+        embedded, notes = catalogue_candidates(catalogue.items, members)
     queries = leave_one_out(catalogue.bundles["bundle"].to_numpy(np.int64), np.searchsorted(embedded, members))
     is_candidate = cold[embedded] if cold_fraction else np.ones(len(embedded), dtype=bool)
-    return Trial(
-        catalogue, corpus, numbers, embedded, np.flatnonzero(is_candidate), queries[is_candidate[queries.targets]]
-    )
+    queries = queries[is_candidate[queries.targets]]
+    return Trial(catalogue, corpus, numbers, embedded, np.flatnonzero(is_candidate), queries, notes)

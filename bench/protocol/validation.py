@@ -35,6 +35,10 @@ class Validator:
     @cached_property
     def _held_out(self) -> Array:
         log = self._corpus.interactions
+        if log.from_bundle.any():
+            # Few training bundles give up a larger share. Those that nearly repeat each other have one user.
+            one_in = int(np.clip(log.from_bundle.sum() / (1.25 * MIN_QUERIES), 2, HELD_OUT_ONE_IN))
+            return log.from_bundle & (scramble(log.users + (len(log) << 32)) % one_in == 0)
         # Salted with the log's length, so that a training split can be split again.
         shuffled = scramble(log.baskets + (len(log) << 32))
         if np.isnan(log.times).all() or self._corpus.domains.any():  # joined datasets have no common latest period
@@ -57,7 +61,8 @@ class Validator:
         lessons = leave_one_out(*self._pieces(eligible, MAX_LESSONS, MAX_LESSONS // 2))
         asked = distinct(members)
         eligible[asked] = False
-        others = np.flatnonzero(eligible)
+        # Among other items, being in no training bundle would mark the targets, as it would in a tested fold.
+        others = np.flatnonzero(eligible & ~self._corpus.interactions.from_bundle.any())
         others = others[np.argsort(scramble(others))[: max(MAX_CANDIDATES - len(asked), 0)]]
         candidates = np.sort(np.append(asked, others))
         queries = leave_one_out(pieces, np.searchsorted(candidates, members))

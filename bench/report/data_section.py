@@ -25,7 +25,12 @@ def data_section(facts: Facts) -> list[str]:
         ),
         "### Leak audit",
         f"{facts.source_rows_removed:,} purchases that bundles were made from were removed from the log.",
+        *_copies(facts),
         table(["Share that ...", "Test bundles", "The log's own baskets"], recurrence),
-        "A run stops if the bundles exceed the control by more than chance allows and by more than copying a "
-        "tenth of them into the log would cause. This data passes.",
     ]
+
+
+def _copies(facts: Facts) -> list[str]:
+    if facts.log_is_earlier:
+        return ["The log ends before the first test bundle, so a basket that repeats one is signal, and stays."]
+    return [facts.copies_removed.description] if facts.copies_removed else []

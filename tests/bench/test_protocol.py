@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bench.data.importing import Export, import_export
 from bench.data.load import load
 from bench.data.source import Source
-from bench.protocol.audit import audit
-from bench.protocol.corpus import Catalogue, source_purchases
+from bench.errors import DataError
+from bench.evaluate.ranking import rank
+from bench.protocol.corpus import LARGEST_BUNDLE, Catalogue, source_purchases
+from bench.protocol.facts import facts_of
 from bench.protocol.relations import REACH, Rule, arrange, keep_rows, relate, rule_of
 from bench.protocol.trial import make_trial
-from methods import Input
+from methods import Embeddings, Input
 
 DAY = 86_400
 
@@ -137,18 +140,97 @@ def test_a_small_log_gives_no_validation(dataset):
     assert trial.validator(frozenset({Input.RELATIONS})) is None
 
 
-def test_the_audit_by_hand():
-    orders = [[1, 2, 3], [4, 5, 6, 7, 8], [1, 2], [10, 11]]
-    log = arrange(log_of(np.concatenate(orders), order=np.repeat(range(4), list(map(len, orders)))))
-    inside, close = audit(log, np.repeat(range(4), 2), np.array([2, 3, 4, 8, 1, 4, 12, 13]), 14)
-    assert (inside.bundles, close.bundles) == (2 / 4, 1 / 4)
-    assert (inside.control, close.control) == (1 / 2, 1 / 2)
+def seen_by_methods(folder):
+    """All that a method trains on, chooses on or is asked, and what is stored about it."""
+    trial = make_trial(Catalogue(load(Source("shop", "folder", folder))))
+    validation = trial.validator(frozenset({Input.RELATIONS}))
+    parts = (trial.corpus.interactions, trial.corpus.relations, trial.queries, validation.train.interactions)
+    arrays = [array for part in (*parts, validation.queries) for array in vars(part).values()]
+    buyers = pd.factorize(trial.catalogue.bundles["user"])[0]
+    return trial.key, facts_of(trial.catalogue, False), [array.tobytes() for array in (*arrays, buyers)]
 
 
-def test_a_shop_whose_orders_recur_by_themselves_is_no_leak():
-    rng = np.random.default_rng(0)
-    baskets = np.array([rng.choice(25, 3, replace=False) for _ in range(1900)])
-    log = arrange(log_of(baskets[:1500].ravel(), order=np.arange(4500) // 3))
-    _, close = audit(log, np.arange(1200) // 3, baskets[1500:].ravel(), 25)
-    assert close.bundles > 0.4
-    assert not close.leaks
+def order_lines(rng):
+    """Lines with all that could depend on their order: ties, repeats, huge orders and partly named customers."""
+    sizes = rng.choice([1, 2, 2, 3, 5, 12, 40], 900)
+    orders = np.repeat(np.arange(len(sizes)), sizes)
+    customers = rng.integers(150, size=len(sizes))[orders].astype(str)
+    seconds = 1_700_000_000 + DAY * rng.integers(30, size=len(sizes))[orders] + 60 * rng.integers(2, size=len(orders))
+    lines = pd.DataFrame({"order_id": orders, "user_id": customers, "timestamp": seconds})
+    lines.loc[(rng.random(len(lines)) < 0.2) | (orders % 9 == 0), "user_id"] = ""
+    return lines.assign(item_id=rng.zipf(1.2, len(lines)) % 200)
+
+
+@pytest.mark.parametrize("columns", ["order_id user_id timestamp", "order_id timestamp", "user_id timestamp"])
+def test_shuffling_an_exports_lines_changes_nothing(tmp_path, columns):
+    rng = np.random.default_rng(len(columns))
+    lines, seen = order_lines(rng)[["item_id", *columns.split()]], []
+    for name in "ab":
+        lines.sample(frac=1, random_state=rng).to_csv(tmp_path / f"{name}.csv", index=False)
+        import_export(Export(tmp_path / f"{name}.csv"), tmp_path / name)
+        seen.append(seen_by_methods(tmp_path / name))
+    assert seen[0] == seen[1]
+
+
+@pytest.mark.parametrize("columns", ["order_id user_id", "order_id", "user_id timestamp", "user_id"])
+def test_shuffling_a_folders_rows_changes_nothing(tmp_path, columns):
+    rng = np.random.default_rng(len(columns))
+    log, seen = order_lines(rng)[["item_id", *columns.split()]].drop_duplicates(), []
+    # Some bundles are identical, and each names its user on one row.
+    rows = [(n, 30 + n % 40 + step, "" if step else f"u{n % 7}") for n in range(60) for step in (0, 50, 100)]
+    bundles = pd.DataFrame(rows, columns=["bundle_id", "item_id", "user_id"])
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        shuffled = log.sample(frac=1, random_state=rng)
+        if columns == "user_id":
+            # Here a user's rows tell the time, so they keep their order among themselves.
+            turns = shuffled.groupby("user_id").cumcount()
+            in_order = log.set_index(["user_id", log.groupby("user_id").cumcount()])
+            shuffled = in_order.loc[list(zip(shuffled["user_id"], turns, strict=True))].reset_index("user_id")
+        shuffled.to_csv(tmp_path / name / "interactions.csv", index=False)
+        bundles.sample(frac=1, random_state=rng).to_csv(tmp_path / name / "bundles.csv", index=False)
+        pd.DataFrame({"item_id": rng.permutation(200)}).to_csv(tmp_path / name / "items.csv", index=False)
+        seen.append(seen_by_methods(tmp_path / name))
+    assert seen[0] == seen[1]
+
+
+def catalogue_of(dataset, count, bundles, **content):
+    items = pd.DataFrame({"item_id": np.arange(count).astype(str), "title": "", "category": "", "image": ""} | content)
+    numbers = np.repeat(np.arange(len(bundles)), list(map(len, bundles)))
+    rows = log_of(np.concatenate(bundles)).assign(bundle=numbers)
+    return Catalogue(replace(dataset, items=items, bundles=rows))
+
+
+@pytest.mark.parametrize(
+    ("kind", "column"), [(Input.TEXT, "title"), (Input.CATEGORY, "category"), (Input.IMAGE, "image")]
+)
+@pytest.mark.parametrize(("of_members", "of_others"), [(1, 0), (1, 0.3), (0.8, 0.1), (0.5, 1)])
+def test_having_content_does_not_give_the_targets_away(dataset, kind, column, of_members, of_others):
+    has = np.random.default_rng(0).random(2000) < np.where(np.arange(2000) < 200, of_members, of_others)
+    catalogue = catalogue_of(dataset, 2000, np.arange(200).reshape(-1, 2), **{column: np.where(has, __file__, "")})
+    trial = make_trial(catalogue, whole_catalogue=True)
+    known = trial.items(trial.embedded).has(kind)[:, None]
+    for scores in (known, ~known):
+        knowing = Embeddings(scores, queries=np.ones_like(scores), similarity="dot").checked(len(scores))
+        recall = rank(knowing, trial.queries, trial.candidates).recall(20).mean()
+        assert recall == pytest.approx(20 / len(trial.candidates), rel=0.03)
+    assert f"leaves {len(trial.candidates):,} of the catalogue's 2,000 items" in trial.notes[-1]
+    if of_members == 1:
+        assert len(trial.candidates) == has.sum()
+
+
+@pytest.mark.parametrize("untitled", [np.arange(1900, 2000), np.arange(5), np.arange(0, 2000, 2)])
+def test_the_whole_catalogue_is_ranked_where_a_missing_title_tells_little(dataset, untitled):
+    titles = np.where(np.isin(np.arange(2000), untitled), "", "A title")
+    trial = make_trial(catalogue_of(dataset, 2000, np.arange(200).reshape(-1, 2), title=titles), whole_catalogue=True)
+    assert (len(trial.candidates), trial.notes) == (2000, ())
+
+
+def test_a_huge_bundle_is_left_out_with_a_note(dataset):
+    small, too_large = list(np.arange(100).reshape(-1, 2)), np.arange(LARGEST_BUNDLE + 1)
+    catalogue = catalogue_of(dataset, 2000, [too_large, *small])
+    assert len(make_trial(catalogue).queries) == 100
+    assert "more than 1,000 items are not tested" in facts_of(catalogue, False).notes[-1]
+    assert "1,000 items makes 91% of the queries" in catalogue_of(dataset, 2000, [too_large[1:], *small]).notes[-1]
+    with pytest.raises(DataError, match="Every bundle"):
+        make_trial(catalogue_of(dataset, 2000, [too_large]))

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 
@@ -11,7 +10,6 @@ import pytest
 
 import bench
 from bench.data.demo.shop import write_demo
-from bench.errors import LeakError
 from methods import UserError
 
 NOISE = "return Embeddings(np.random.default_rng(0).normal(size=(9999, self.config.dim))[items.ids])"
@@ -194,17 +192,3 @@ def test_catalogue_candidates_and_joint_pretraining_are_footings_of_their_own(sh
     page = (tmp_path / "out/shop.md").read_text()
     assert page.count("| tfidf") == 6  # a ranking and a breakdown on each of three footings
     assert page.index("jointly on other, shop") < page.index("Other footings")
-
-
-def test_a_log_that_holds_the_bundles_gives_no_ranking(shop, tmp_path):
-    folder = shutil.copytree(shop, tmp_path / "leaky")
-    bundles, log = pd.read_csv(folder / "bundles.csv"), pd.read_csv(folder / "interactions.csv")
-    copied = bundles.assign(user_id="new" + bundles["bundle_id"].astype(str), timestamp=log["timestamp"][0])
-    pd.concat([log, copied[list(log)]]).to_csv(folder / "interactions.csv", index=False)
-    with pytest.raises(LeakError, match="leaks its test bundles: 100%"):
-        bench.run("cooccurrence", folder, out=tmp_path / "out")
-    assert not (tmp_path / "out").exists()
-
-    copied[["bundle_id", "item_id", "user_id"]].to_csv(folder / "bundles.csv", index=False)
-    cured, clean = (bench.run("cooccurrence", data, settings="warm", out=tmp_path / "out") for data in (folder, shop))
-    assert cured["ndcg@20"][0] == clean["ndcg@20"][0]

@@ -68,6 +68,8 @@ def hold_out_latest(lines: pd.DataFrame, report: list[str]) -> tuple[pd.DataFram
         f"{count((sizes < SMALLEST).sum(), 'order')} of one item and "
         f"{latest['bundle_id'][sizes > LARGEST].nunique():,} of more than {LARGEST}."
     )
+    if "timestamp" in bundles:
+        bundles = bundles.assign(timestamp=starts.loc[bundles.index])
     known = [column for column in (*SOURCES, "timestamp") if column in bundles]
     return bundles[["bundle_id", "item_id", *known]], log, lines[moments >= cutoff]
 

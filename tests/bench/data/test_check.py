@@ -19,5 +19,6 @@ def test_check_prints_table_1_with_coverage_and_damaged_images(write, picture, t
     assert "all items 2 (40.0%) 0 (0.0%) 1 (20.0%) 3 (60.0%)" in printed
     assert "bundle items 2 (50.0%) 0 (0.0%) 1 (25.0%) 2 (50.0%)" in printed
     assert "the pairs within an order" in printed and "damaged or too large for 1 item: 'b'" in printed
+    assert "identical to another: 0." in printed and "of all their items): 0." in printed
     printed = check("[b]shop,[b]shop", "--quick")
     assert "Total 10 6 4 8 3.00" in printed and "damaged" not in printed
