@@ -19,6 +19,7 @@ from methods.corpus import Array, Interactions
 
 SAMPLE, CONTROL = 4_000, 8_000
 ROUNDS = 8
+"""At most this many times, one repeat is taken from each bundle that still looks copied."""
 FEW = 3
 """A bundle that more baskets repeat is taken to be popular."""
 CHANCE = {2: 1e-4, 3: 1e-3, 4: 1e-2}
@@ -66,9 +67,12 @@ class Removal(BaseModel):
             f"The log repeated test bundles far more often than it repeats its own baskets. So {self.rows:,} "
             f"purchases that repeat {self.bundles:,} of the bundles were taken out of the training data. "
         )
-        if self.every_repeat:
-            return found + "Copies could not be told from honest repeats, so methods that use the log may score low."
-        return found + "These were the likeliest copies; as many repeats as the log's own baskets have were kept."
+        which = (
+            "Copies could not be told from honest repeats, so methods that use the log may score low. "
+            if self.every_repeat
+            else "These were the likeliest copies; as many repeats as the log's own baskets have were kept. "
+        )
+        return found + which + "A repeat stays if timestamps show that it is earlier than its bundle."
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ def arrange(log: pd.DataFrame) -> Interactions:
     buyer_places = places(np.argsort(buyer_hashes))[buyers]
     rows = np.lexsort((salts, clock, buyer_places))
     if rule is Rule.ORDERS:
-        rows = np.lexsort((scramble(row_hashes ^ salts[events]), places(rows)[events]))
+        # So far these are the orders. Each brings its lines, shuffled; one packed key sorts quicker than two.
+        rows = np.argsort(places(rows)[events] << 32 | (scramble(row_hashes ^ salts[events]) >> 32).astype(np.int64))
 
     events = events[rows]
     new_user = changes(buyers[events])

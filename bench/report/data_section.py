@@ -1,5 +1,7 @@
 """The part of a dataset's page that describes its data and its leak audit."""
 
+from collections.abc import Iterator
+
 from bench.protocol.facts import Facts
 from bench.report.markup import bullets, prose, table
 
@@ -24,13 +26,15 @@ def data_section(facts: Facts) -> list[str]:
             ]
         ),
         "### Leak audit",
-        f"{facts.source_rows_removed:,} purchases that bundles were made from were removed from the log.",
-        *_copies(facts),
+        *_removals(facts),
         table(["Share that ...", "Test bundles", "The log's own baskets"], recurrence),
     ]
 
 
-def _copies(facts: Facts) -> list[str]:
+def _removals(facts: Facts) -> Iterator[str]:
+    if facts.source_rows_removed:
+        yield f"{facts.source_rows_removed:,} purchases that bundles were made from were removed from the log."
     if facts.log_is_earlier:
-        return ["The log ends before the first test bundle, so a basket that repeats one is signal, and stays."]
-    return [facts.copies_removed.description] if facts.copies_removed else []
+        yield "The log ends before the first test bundle, so a basket that repeats one is signal, and stays."
+    elif facts.copies_removed:
+        yield facts.copies_removed.description
