@@ -32,7 +32,7 @@ def open_image(source: str | Path | IO[bytes]) -> Image.Image:
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
+    if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -40,11 +40,17 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips 16-bit values at 255, which turns most of a picture white."""
+    """Pillow's own conversion clips 16-bit values at 255, which turns most of a picture white, or 0 to 1 black."""
     import numpy as np
 
     values = np.asarray(image)
-    grey = (values.clip(0, 65_535) >> 8).astype(np.uint8)
+    if image.mode.startswith("I;16"):
+        grey = (values >> 8).astype(np.uint8)
+    else:
+        # Floats and 32-bit integers do not say what is white, so it is the first usual top that about holds them.
+        finite = np.nan_to_num(values, posinf=0, neginf=0).clip(min=0)
+        white = next((top for top in (1, 255, 65_535) if finite.max() < 1.5 * top), finite.max())
+        grey = (finite * (255 / white)).round().clip(max=255).astype(np.uint8)
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255
     return Image.fromarray(grey)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option, Typer, echo
+from typer import Argument, BadParameter, Option, Typer, echo
 
 from bench.cli.options import CacheDir, DataDir
 from bench.data.options import DateOrder, ImageScope, ReadOptions, TimeUnit
@@ -29,52 +29,77 @@ def fetch(
     _show(fetch_datasets(names, folder, images=images, replace=replace, retry_failed=retry_failed, workers=workers))
 
 
+Headers = list[str] | None
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="HEADER", help=text, rich_help_panel="Columns (repeat a flag to join several; '' for none)")
+
+
+def _reading(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="What a file cannot say for itself")
+
+
 @app.command("import")
 def import_(
-    orders: Annotated[Path, Argument(help="Order lines: CSV or TSV (also .gz), Parquet or xlsx.")],
     to: Annotated[Path, Option(help="The dataset folder to write.")],
-    catalogue: Annotated[Path | None, Option(help="Items with titles, categories, image paths or URLs.")] = None,
-    bundles: Annotated[Path | None, Option(help="Curated bundles. Default: the latest orders.")] = None,
+    orders: Annotated[
+        list[Path] | None, Argument(help="Order lines: CSV, workbooks, Parquet, JSON lines, zip.")
+    ] = None,
+    order_headers: Annotated[list[Path] | None, Option(help="One row an order, with its time or customer.")] = None,
+    catalogue: Annotated[list[Path] | None, Option(help="Items with titles, categories, image paths or URLs.")] = None,
+    bundles: Annotated[list[Path] | None, Option(help="Curated bundles. Default: the latest orders.")] = None,
     exclude_items: Annotated[list[str] | None, Option(metavar="IDS", help="Leave out items: 'POST,gift_*'.")] = None,
+    test_share: Annotated[float, Option(help="The share of the orders, the latest, that is held out.")] = 0.2,
+    min_size: Annotated[int, Option(help="The fewest items of a test bundle.")] = 2,
+    max_size: Annotated[int | None, Option(help="The most. Default: 10 for orders, any if curated.")] = None,
     credit: Annotated[str, Option(help="Whose data this is, for the leaderboard's pages.")] = "",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier import at --to.")] = False,
-    item: Annotated[str | None, Option(metavar="HEADER", help="The item's id.")] = None,
-    order: Annotated[str | None, Option(metavar="HEADER", help="The order's id.")] = None,
-    user: Annotated[str | None, Option(metavar="HEADER", help="The customer's id.")] = None,
-    time: Annotated[str | None, Option(metavar="HEADER", help="When it was bought.")] = None,
-    quantity: Annotated[str | None, Option(metavar="HEADER", help="How many. Zero or less is a return.")] = None,
-    title: Annotated[str | None, Option(metavar="HEADER", help="The item's title.")] = None,
-    category: Annotated[str | None, Option(metavar="HEADER", help="The item's category.")] = None,
-    image: Annotated[str | None, Option(metavar="HEADER", help="The item's image, as a path or URL.")] = None,
-    bundle: Annotated[str | None, Option(metavar="HEADER", help="The bundle's id, in --bundles.")] = None,
-    catalogue_item: Annotated[str | None, Option(metavar="HEADER", help="The item's id, in --catalogue.")] = None,
-    bundles_item: Annotated[str | None, Option(metavar="HEADER", help="The item's id, in --bundles.")] = None,
-    date_order: Annotated[DateOrder | None, Option(help="How to read a date such as 01/02/2024.")] = None,
-    time_unit: Annotated[TimeUnit | None, Option(help="What a numeric time counts.")] = None,
-    encoding: Annotated[str, Option(help="The encoding of the orders, such as cp1252 or utf-16.")] = "utf-8",
-    catalogue_encoding: Annotated[str, Option(help="The encoding of the catalogue.")] = "utf-8",
-    bundles_encoding: Annotated[str, Option(help="The encoding of the bundles.")] = "utf-8",
-    sheet: Annotated[str | None, Option(help="The workbook's sheet of orders.")] = None,
-    catalogue_sheet: Annotated[str | None, Option(help="The workbook's sheet of items.")] = None,
-    bundles_sheet: Annotated[str | None, Option(help="The workbook's sheet of bundles.")] = None,
+    item: Annotated[Headers, _column("The item's id, or its name.")] = None,
+    order: Annotated[Headers, _column("The order's id.")] = None,
+    user: Annotated[Headers, _column("The customer's id.")] = None,
+    time: Annotated[Headers, _column("When it was bought.")] = None,
+    quantity: Annotated[Headers, _column("How many. Zero or less is a return.")] = None,
+    status: Annotated[Headers, _column("What marks a line as cancelled, refunded or failed.")] = None,
+    title: Annotated[Headers, _column("The item's title.")] = None,
+    category: Annotated[Headers, _column("The item's category, broadest first.")] = None,
+    image: Annotated[Headers, _column("The item's image, as a path or URL.")] = None,
+    bundle: Annotated[Headers, _column("The bundle's id, in --bundles.")] = None,
+    catalogue_item: Annotated[Headers, _column("The item's id, in --catalogue.")] = None,
+    bundles_item: Annotated[Headers, _column("The item's id, in --bundles.")] = None,
+    baskets: Annotated[bool, _reading("Each row of the orders is a basket, under no header.", "--baskets")] = False,
+    item_separator: Annotated[str, _reading("What separates the items, where one cell lists several.")] = "",
+    date_order: Annotated[DateOrder | None, _reading("How to read a date such as 01/02/2024.")] = None,
+    time_unit: Annotated[TimeUnit | None, _reading("What a numeric time counts.")] = None,
+    encoding: Annotated[str, _reading("The encoding of the orders, such as cp1252 or utf-16.")] = "utf-8",
+    catalogue_encoding: Annotated[str, _reading("The encoding of the catalogue.")] = "utf-8",
+    bundles_encoding: Annotated[str, _reading("The encoding of the bundles.")] = "utf-8",
+    sheet: Annotated[list[str] | None, _reading("A sheet of orders, or such a file in a zip archive.")] = None,
+    catalogue_sheet: Annotated[list[str] | None, _reading("A sheet of items.")] = None,
+    bundles_sheet: Annotated[list[str] | None, _reading("A sheet of bundles.")] = None,
 ) -> None:
     """Turn a shop's export into a dataset folder, and report what was kept and dropped."""
-    from bench.data.importing import Export, import_export
+    from bench.data.importing import Export, Split, import_export
 
+    if len(bundles or ()) > 1:
+        raise BadParameter("Give one file, since two could use the same bundle ids.", param_hint="--bundles")
     headers = {"item_id": item, "order_id": order, "user_id": user, "timestamp": time, "quantity": quantity}
-    headers |= {"title": title, "category": category, "image": image, "bundle_id": bundle}
+    headers |= {"status": status, "title": title, "category": category, "image": image, "bundle_id": bundle}
     export = Export(
         orders,
         catalogue,
-        bundles,
-        {column: header for column, header in headers.items() if header is not None},
-        catalogue_item,
-        bundles_item,
-        ReadOptions(encoding, sheet, date_order, time_unit, flag_prefix="--"),
-        ReadOptions(catalogue_encoding, catalogue_sheet, flag_prefix="--catalogue-"),
-        ReadOptions(bundles_encoding, bundles_sheet, flag_prefix="--bundles-"),
+        bundles[0] if bundles else None,
+        {column: names for column, names in headers.items() if names},
+        catalogue_item or (),
+        bundles_item or (),
+        ReadOptions(encoding, tuple(sheet or ()), date_order, time_unit, flag_prefix="--", baskets=baskets),
+        ReadOptions(catalogue_encoding, tuple(catalogue_sheet or ()), flag_prefix="--catalogue-"),
+        ReadOptions(bundles_encoding, tuple(bundles_sheet or ()), flag_prefix="--bundles-"),
+        order_headers,
+        item_separator,
     )
-    _show(import_export(export, to, exclude_items=_listed(exclude_items or []), credit=credit, overwrite=overwrite))
+    excluded, split = _listed(exclude_items or []), Split(test_share, min_size, max_size)
+    _show(import_export(export, to, exclude_items=excluded, split=split, credit=credit, overwrite=overwrite))
 
 
 @app.command()

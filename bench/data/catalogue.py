@@ -7,6 +7,7 @@ import pandas as pd
 
 from bench.data.options import ReadOptions
 from bench.data.tables import read_table
+from bench.data.tables.values import MAX_TEXT
 from bench.data.wording import count, examples
 from bench.errors import DataError
 
@@ -18,12 +19,13 @@ URL = r"(?i:https?)://"
 def read_catalogue(path: Path, options: ReadOptions | None, notes: list[str]) -> pd.DataFrame:
     """The columns of `Dataset.items`. What was left out is added to `notes`."""
     items = one_row_per_item(read_table(path, ["item_id"], CONTENT, options=options, catalogue=True), notes)
+    items = shortened(items, notes)
     items["image"] = existing_images(items, path.parent, notes)
     return items
 
 
 def one_row_per_item(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    path = table.attrs["path"]
+    path, where = table.attrs["path"], table.attrs["where"]
     if table.empty:
         raise DataError(f"{path} lists no items. It needs one row per item under its header.")
     items = table.assign(**{column: "" for column in CONTENT if column not in table})[list(COLUMNS)]
@@ -35,12 +37,21 @@ def one_row_per_item(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             first = conflicts[conflicts["item_id"] == conflicts["item_id"].iloc[0]]
             column = next(column for column in CONTENT if first[column].iloc[0] != first[column].iloc[1])
             raise DataError(
-                f"{path}, rows {first.index[0]} and {first.index[1]}: the item '{first['item_id'].iloc[0]}' comes "
-                f"twice, with a different {column}. Keep one row for each of: {examples(conflicts['item_id'])}."
+                f"{where(first.index[1])}: the item '{first['item_id'].iloc[0]}' has another {column} than in "
+                f"{where(first.index[0])}. Keep one row for each of: {examples(conflicts['item_id'])}."
             )
         notes.append(f"Left out {count(repeated.sum(), 'catalogue row')} repeating an earlier row exactly.")
     items = items[~repeated].reset_index(drop=True)
     items.attrs = {}
+    return items
+
+
+def shortened(items: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    for column in ("title", "category"):
+        if (long := items[column].str.len() > MAX_TEXT).any():
+            ids = examples(items["item_id"][long])
+            notes.append(f"Cut the {column} to {MAX_TEXT:,} characters for {count(long.sum(), 'item')}: {ids}.")
+            items = items.assign(**{column: items[column].str[:MAX_TEXT].str.rstrip()})
     return items
 
 

@@ -52,4 +52,6 @@ class Manifest(BaseModel):
         (folder / MANIFEST).write_text(tomli_w.dumps(self.model_dump(exclude_defaults=True)), encoding="utf-8")
 
     def options(self, table: str) -> ReadOptions:
-        return ReadOptions(**getattr(self, table).model_dump(), section=table)
+        given: TableOptions = getattr(self, table)
+        sheets = () if given.sheet is None else (given.sheet,)
+        return ReadOptions(given.encoding, sheets, given.date_order, given.time_unit, section=table)

@@ -16,14 +16,18 @@ from bench.data.wording import count, examples
 from bench.errors import DataError
 from cirp.images import BadImage, open_image
 
+_FURTHER_IMAGES = r"(?is)[,;|>\s]+https?://.*|(\.(?:jpe?g|png|gif|webp|tiff?|bmp|avif))\s*[,;|>!].*"
+
 
 def anchored(table: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    """Make image paths independent of the file that lists them, since two files may."""
+    """Take the first of several images, and make its path independent of the file that lists it, since two may."""
     if "image" not in table:
         return table
-    names = table["image"].str.replace("\\", "/")
+    images = table["image"].str.replace(r"""^\[\s*['"]([^'"]*).*|^\[\]$""", r"\1", regex=True)
+    images = images.str.replace(_FURTHER_IMAGES, r"\1", regex=True)
+    names = images.str.replace("\\", "/")
     relative = (names != "") & ~names.str.match(f"{URL}|/|[A-Za-z]:/")
-    return table.assign(image=table["image"].mask(relative, f"{folder.resolve()}/" + names))
+    return table.assign(image=images.mask(relative, f"{folder.resolve()}/" + names))
 
 
 def download_images(items: pd.DataFrame, staging: Path, patience: Patience | None, report: list[str]) -> pd.Series:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bench.data.assemble import positions
-from bench.data.catalogue import CONTENT
+from bench.data.catalogue import CONTENT, shortened
 from bench.data.wording import count, examples
 
 
@@ -22,7 +22,7 @@ def gather_items(lines: pd.DataFrame, catalogue: pd.DataFrame | None, report: li
         items = listed.mask(listed == "").combine_first(items)
     items = items[list(CONTENT)].fillna("").astype(str).sort_index().reset_index()
     _report_lookalikes(items["item_id"], report)
-    return items
+    return shortened(items, report)
 
 
 def _most_frequent(lines: pd.DataFrame, column: str, report: list[str]) -> pd.Series:

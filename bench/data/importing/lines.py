@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from bench.data.folder import SOURCES
+from bench.data.importing.guessing import FEW_LINES
 from bench.data.options import ReadOptions
 from bench.data.tables.times import parse_times
-from bench.data.tables.values import quantity_signs
+from bench.data.tables.values import refuse
 from bench.data.wording import count, examples
 from bench.errors import DataError
 
@@ -28,7 +29,12 @@ def excluded_ids(ids: pd.Series, patterns: Sequence[str], report: list[str]) -> 
 def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, report: list[str]) -> pd.DataFrame:
     """The lines that record a product being bought, with `timestamp` in seconds."""
     path = lines.attrs["path"]
+    if "status" in lines:
+        unsold = lines["status"] != ""
+        lines = drop(lines, unsold, f"of no sale ({examples(lines['status'][unsold].unique())})", report)
     lines = drop(lines, lines["item_id"] == "", "without an item", report)
+    if "user_id" in lines:
+        lines = lines.assign(user_id=_customers(lines, report))
     lines = drop(lines, lines["item_id"].isin(excluded), f"of excluded items ({examples(excluded)})", report)
     nobody = (lines[[column for column in SOURCES if column in lines]] == "").all(axis=1)
     lines = drop(lines, nobody, "with neither an order nor a customer", report)
@@ -38,6 +44,8 @@ def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, rep
         report.append("There is no quantity column, so returns could not be told from purchases.")
     if lines.empty:
         raise DataError(" ".join([f"{path} has no purchases.", *report, "Check the file and the columns named."]))
+    if len(lines) >= FEW_LINES and lines["item_id"].nunique() > 0.98 * len(lines):
+        report.append("Hardly any item was bought twice, so the log cannot show what goes together.")
     if "timestamp" in lines:
         times = parse_times(lines, options)
         if "order_id" in lines and times.isna().any():
@@ -45,6 +53,35 @@ def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, rep
             times = times.fillna(times.groupby(lines["order_id"].mask(lines["order_id"] == "")).transform("min"))
         lines = lines.assign(timestamp=times) if times.notna().any() else lines.drop(columns="timestamp")
     return lines.drop(columns=[column for column in SOURCES if column in lines and (lines[column] == "").all()])
+
+
+def quantity_signs(table: pd.DataFrame) -> pd.Series:
+    """1 for a purchase, and 0 or -1 otherwise. Only the sign matters, so `1.234` needs no decision. A blank is 1."""
+    text = table["quantity"].str.replace("\u2212", "-")
+    refuse(
+        table,
+        "quantity",
+        ~text.str.fullmatch("([-+(]? ?[.,]?\\d[\\d.,' \u00a0\u202f\u2019]*([Ee][-+]?\\d+)?[-)]?)?"),
+        "is not a number. Correct it, or name another column with --quantity.",
+    )
+    negative = text.str.contains(r"^[-(]|-$")
+    zero = (text != "") & ~text.str.contains("^[^Ee]*[1-9]")
+    return (1 - 2 * negative.astype(int)).mask(zero, 0)
+
+
+def _customers(lines: pd.DataFrame, report: list[str]) -> pd.Series:
+    users = lines["user_id"]
+    if "order_id" not in lines:
+        return users
+    # WooCommerce gives every guest the id 0. Where users are numbered from 0, it is one among the others.
+    orders = lines.loc[users != "", ["user_id", "order_id"]].drop_duplicates()["user_id"].value_counts()
+    if len(orders) > 1 and orders.index[0] in {"0", "-1"} and orders.iloc[0] > max(3, 2 * orders.iloc[1]):
+        report.append(f"Took the customer '{orders.index[0]}', with {count(orders.iloc[0], 'order')}, for guests.")
+        users = users.mask(users == orders.index[0], "")
+    if (blank := (users == "") & (lines["order_id"] != "")).any():
+        # Some exports write an order's customer on its first line alone.
+        users = users.mask(blank, users.mask(users == "").groupby(lines["order_id"]).transform("first")).fillna("")
+    return users
 
 
 def once_per_order(lines: pd.DataFrame, report: list[str]) -> pd.DataFrame:

@@ -1,105 +1,88 @@
-"""CSV and TSV, plain or gzipped."""
+"""CSV, TSV and their like."""
 
 import csv
-import gzip
-from collections.abc import Iterator
+import io
+import re
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from bench.data.tables.header import HEADER_SEARCH_ROWS
-from bench.data.tables.request import Cells, Request
+from bench.data.options import ReadOptions
+from bench.data.tables.header import HEADER_SEARCH_ROWS, find_header, known_names
+from bench.data.tables.sheet import Sheet, grid_of, make_sheet
 from bench.errors import DataError
 
-SEPARATORS = ",;\t|"
 MAX_CELL_CHARACTERS = 1 << 24
 
 
-def read_delimited(request: Request) -> Cells:
+def read_delimited(content: bytes, label: str, options: ReadOptions) -> Sheet:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     try:
-        separator, header, row, line = _find_header(request)
-        return _read_regular(request, separator, header, row, line) or _read_by_row(
-            request, separator, header, row, line
-        )
-    except UnicodeError as error:
-        utf16 = getattr(error, "object", b"").startswith((b"\xff\xfe", b"\xfe\xff"))
-        cure = request.options.cure("encoding", "utf-16" if utf16 else "cp1252", "save it as CSV UTF-8")
-        raise DataError(
-            f"{request.path} is not {request.options.encoding} text, so its encoding must be named "
-            f"(Excel on Windows writes cp1252, or utf-16 for 'Unicode text'). {cure}"
-        ) from error
-
-
-def _open_text(request: Request) -> IO[str]:
-    encoding = "utf-8-sig" if request.options.encoding == "utf-8" else request.options.encoding
-    try:
-        if request.path.suffix.lower() == ".gz":
-            return gzip.open(request.path, "rt", encoding=encoding)
-        return request.path.open(encoding=encoding)
+        content = content if options.encoding == "utf-8" else content.decode(options.encoding).encode()
+        top = list(islice(_lines(content), HEADER_SEARCH_ROWS))
+        if top and "\0" in top[0]:
+            raise UnicodeError("NUL in the first line")
+        separator = _separator(top, options.named)
+        reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
+        rows = [(cells, reader.line_num) for cells in reader]
+        place = None if options.baskets else find_header([cells for cells, _ in rows], options.named)
+        header, skipped = (None, 0) if place is None else rows[place]
+        grid = _regular(content, separator, skipped, len(header or rows[0][0])) if rows else None
+        grid = grid or grid_of(_rows(content, separator, skipped, label), label)
     except LookupError as error:
-        raise DataError(f"'{encoding}' is not an encoding. Try utf-8, cp1252 or utf-16.") from error
+        raise DataError(f"'{options.encoding}' is not an encoding. Try utf-8, cp1252 or utf-16.") from error
+    except UnicodeError as error:
+        likely = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "cp1252"
+        raise DataError(
+            f"{label} is not {options.encoding} text, so its encoding must be named (Excel on Windows writes cp1252, "
+            f"or utf-16 for 'Unicode text'). {options.cure('encoding', likely, 'save it as CSV UTF-8')}"
+        ) from error
+    return make_sheet(label, header, grid, 1 if place is None else place + 2)
 
 
-def _find_header(request: Request) -> tuple[str, list[str], int, int]:
-    """The separator that reveals most wanted columns, the header, and the rows and lines up to the header's end."""
-    with _open_text(request) as file:
-        lines = list(islice(file, HEADER_SEARCH_ROWS))
-    if any("\0" in line for line in lines[:1]):
-        raise UnicodeError("NUL in the first line")
-    candidates = []
-    for separator in SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        candidates += [(separator, cells, row, reader.line_num) for row, cells in enumerate(reader, 1)]
-    # Of the readings of one row, the one that splits it into most cells comes first.
-    candidates.sort(key=lambda candidate: (candidate[2], -len(candidate[1])))
-    if not candidates:
-        return ",", [], 0, 0
-    return candidates[request.wanted.best_row([cells for _, cells, _, _ in candidates])]
+def _lines(content: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
 
 
-def _read_regular(request: Request, separator: str, header: list[str], row: int, line: int) -> Cells | None:
+def _separator(lines: Sequence[str], named: Sequence[str]) -> str:
+    """The one that reveals most known names, or else splits most rows. Spaces separate numbers only."""
+
+    def rank(separator: str) -> tuple[int, int, bool]:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        known, width = max(((known_names(row, named), len(row)) for row in rows), default=(0, 0))
+        return (known, width, separator == ",") if known else (0, sum(len(row) > 1 for row in rows), False)
+
+    return " " if re.fullmatch(r"[\d \n]+", "".join(lines)) else max("\t;|,", key=rank)
+
+
+def _regular(content: bytes, separator: str, skipped: int, width: int) -> pa.Table | None:
     """Read with Arrow, several times faster than by row. None if rows are ragged or quotes need a closer look."""
-    places = request.locate(header)
-    names = [str(place) for place in range(len(header))]
-    kept = []
+    names = [str(place) for place in range(width or 1)]
     try:
-        with pa.input_stream(request.path, "gzip" if request.path.suffix.lower() == ".gz" else None) as stream:
-            for batch in arrow_csv.open_csv(
-                stream,
-                arrow_csv.ReadOptions(column_names=names, skip_rows=line, encoding=request.options.encoding),
-                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            ):
-                # Arrow lets an unclosed quote swallow the following rows, and keeps a quote that follows a space.
-                if any(pc.any(pc.match_substring_regex(cells, '[\r\n]|^ +"')).as_py() for cells in batch.columns):
-                    return None
-                kept.append(batch.select(list(places.values())))
+        grid = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(column_names=names, skip_rows=skipped),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
     except pa.ArrowInvalid:
         return None
-    columns = {
-        column: pa.chunked_array([batch.column(index) for batch in kept], pa.string())
-        for index, column in enumerate(places)
-    }
-    return Cells(columns, {column: header[place] for column, place in places.items()}, row + 1)
+    # Arrow lets an unclosed quote swallow the following rows, and keeps a quote that follows a space.
+    return None if any(pc.any(pc.match_substring_regex(cells, '[\r\n]|^ +"')).as_py() for cells in grid) else grid
 
 
-def _read_by_row(request: Request, separator: str, header: list[str], row: int, line: int) -> Cells:
-    def rows(file: IO[str]) -> Iterator[list[str]]:
-        reader = csv.reader(islice(file, line, None), delimiter=separator, skipinitialspace=True, strict=True)
-        done = 0
-        try:
-            for cells in reader:
-                done = reader.line_num
-                yield cells
-        except csv.Error as error:
-            raise DataError(
-                f"{request.path}, line {line + done + 1}: a quoted value does not end properly ({error}). "
-                'Close the quote, and write a quote inside a value as "".'
-            ) from error
-
-    with _open_text(request) as file:
-        return request.collect(header, rows(file), row + 1)
+def _rows(content: bytes, separator: str, skipped: int, label: str) -> Iterator[list[str]]:
+    lines, done = islice(_lines(content), skipped, None), 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            done = reader.line_num
+            yield cells
+    except csv.Error as error:
+        raise DataError(
+            f"{label}, line {skipped + done + 1}: a quoted value does not end properly ({error}). "
+            'Close the quote, and write a quote inside a value as "".'
+        ) from error

@@ -1,11 +1,7 @@
-"""Finding the wanted columns in a header, under their usual names."""
+"""The usual names of columns, and finding the header among a file's first rows."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-
-from bench.errors import DataError
+from collections.abc import Sequence
 
 HEADER_SEARCH_ROWS = 50
 
@@ -30,64 +26,43 @@ CATALOGUE_NAMES = {"item_id": ("id",), "title": ("name",)}
 
 
 def header_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    """What counts in a header. RecBole adds a type to each, as in `item_id:token`."""
+    return re.sub(r":(token|float)(_seq)?\s*$|[\W_]+", "", name.casefold())
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The columns to read."""
+_USUAL_KEYS = {header_key(name) for names in (*USUAL_NAMES.values(), "id name") for name in names.split()}
 
-    required: Sequence[str]
-    optional: Sequence[str] = ()
-    named: Mapping[str, str] = field(default_factory=dict)
-    """Headers chosen by the user. They replace the usual names, and must be there."""
-    hints: Mapping[str, str] = field(default_factory=dict)
-    """Headers to try before the usual names."""
-    catalogue: bool = False
 
-    def positions(self, header: Sequence[str]) -> dict[str, int]:
-        """Where each wanted column stands in this row, if the row names it."""
-        keys = [header_key(cell) for cell in header]
-        found: dict[str, int] = {}
-        for column in dict.fromkeys([*self.named, *self.required, *self.optional]):
-            places = (keys.index(key) for key in map(header_key, self._names(column)) if key in keys)
-            place = next((place for place in places if column in self.named or place not in found.values()), None)
-            if place is not None:
-                found[column] = place
-        return found
+def usual_keys(column: str, catalogue: bool = False) -> list[str]:
+    usual = USUAL_NAMES.get(column, column).split()
+    if catalogue:
+        # A catalogue's description is a paragraph, so its name makes the better title.
+        usual = sorted([*usual, *CATALOGUE_NAMES.get(column, ())], key=lambda name: "description" in name)
+    return list(map(header_key, usual))
 
-    def missing(self, header: Sequence[str]) -> list[str]:
-        found = self.positions(header)
-        return [column for column in dict.fromkeys([*self.required, *self.named]) if column not in found]
 
-    def best_row(self, rows: Sequence[Sequence[str]]) -> int:
-        """The header among a file's first rows: the first that names enough columns, or else the likeliest."""
-        named = [len(self.positions(row)) for row in rows]
-        for number, row in enumerate(rows):
-            # One name alone could be a title above the header.
-            if named[number] > 1 and not self.missing(row):
-                return number
-        ranks = named if any(named) else [sum(map(bool, row)) for row in rows]
-        return ranks.index(max(ranks))
+def known_names(row: Sequence[str], named: Sequence[str] = ()) -> int:
+    """How many of these cells are a usual name, or one that the user has given."""
+    return len(set(map(header_key, row)) & {*_USUAL_KEYS, *map(header_key, named)} - {""})
 
-    def check(self, header: Sequence[str], path: Path, flags: Mapping[str, str]) -> dict[str, int]:
-        """`positions`, or an error if a column is missing or comes twice."""
-        for column in self.missing(header):
-            present = ", ".join(repr(cell.strip()[:40]) for cell in header[:30] if cell.strip())
-            cure = f"Name the right one with {flags[column]}." if column in flags else "Add it, or rename one of these."
-            raise DataError(f"{path} has no column '{self.named.get(column, column)}'. It has: {present}. {cure}")
-        found = self.positions(header)
-        keys = [header_key(cell) for cell in header]
-        for place in found.values():
-            if keys.count(keys[place]) > 1:
-                raise DataError(f"{path} has two columns called '{header[place].strip()}'. Rename or remove one.")
-        return found
 
-    def _names(self, column: str) -> list[str]:
-        if column in self.named:
-            return [self.named[column]]
-        usual = USUAL_NAMES.get(column, column).split()
-        if self.catalogue:
-            # A catalogue's description is a paragraph, so its name makes the better title.
-            usual = sorted([*usual, *CATALOGUE_NAMES.get(column, ())], key=lambda name: "description" in name)
-        return [self.hints[column], *usual] if column in self.hints else usual
+def find_header(rows: Sequence[Sequence[str]], named: Sequence[str]) -> int | None:
+    """The row that has most known names, and then most cells. None if the file starts with data."""
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    by_number = named and all(map(str.isdecimal, named))
+    if not rows or (max(map(known_names, filled)) < 2 and (by_number or _starts_with_data(filled))):
+        return None
+    best = max(filled, key=lambda row: (known_names(row, named), len(row)))
+    # Of files that were joined, a later one may have more columns.
+    return [row[:2] for row in filled].index(best[:2])
+
+
+def _starts_with_data(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether half of the first row's cells come again below it, or are numbers, dates or codes like those below."""
+    first = next((row for row in rows if len(row) > 1 or known_names(row)), ())
+    below = {_shape(cell) for row in rows if row != first for cell in row}
+    return bool(first) and not known_names(first) and 2 * sum(_shape(cell) in below for cell in first) >= len(first)
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]", "A", cell.strip())) if re.search(r"\d", cell) else cell.strip()

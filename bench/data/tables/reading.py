@@ -1,22 +1,28 @@
-"""`read_table`: any supported file to clean columns of text."""
+"""Any supported file to clean columns of text."""
 
+import gzip
+import io
 import zlib
-from collections.abc import Mapping, Sequence
-from functools import reduce
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from bench.data.options import ReadOptions
+from bench.data.tables.columnar import read_columnar
 from bench.data.tables.delimited import read_delimited
-from bench.data.tables.header import Wanted
-from bench.data.tables.parquet import read_parquet
-from bench.data.tables.request import Cells, Request
-from bench.data.tables.values import ID_COLUMNS, clean_id_column
-from bench.data.tables.writing import unguard
+from bench.data.tables.header import header_key, usual_keys
+from bench.data.tables.sheet import Sheet
 from bench.errors import DataError
+
+MAX_EXPANSION = 200
+"""A compressed file may unpack to this many times its size, or to `ALWAYS_UNPACKED` bytes if that is more."""
+ALWAYS_UNPACKED = 64 << 20
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_JSON = (".json", ".jsonl", ".ndjson")
+_IN_ARCHIVES = (".csv", ".tsv", ".txt", ".dat", ".inter", ".item", ".parquet", *_WORKBOOKS, *_JSON)
 
 
 def read_table(
@@ -25,30 +31,27 @@ def read_table(
     optional: Sequence[str] = (),
     *,
     options: ReadOptions | None = None,
-    named: Mapping[str, str] | None = None,
-    hints: Mapping[str, str] | None = None,
-    flags: Mapping[str, str] | None = None,
     catalogue: bool = False,
     allow_blank: bool = False,
     allow_extra_cells: bool = False,
 ) -> pd.DataFrame:
-    """Read columns of a CSV, TSV, Parquet or xlsx file as trimmed text, with "" for a blank.
+    """Read columns under any of their usual names, as trimmed text with "" for a blank.
 
-    Columns come back under the names asked for, whichever of its usual names the file gives each. `named` maps a column
-    to a header that must be there, `hints` to one that may be, and `flags` to the flag that names its header.
     `catalogue` also accepts the headers `id` and `name`.
     An optional column that the file lacks is absent. A blank in a required column is an error unless `allow_blank`.
-
     The index holds each row's number in the file, `attrs["path"]` the file, and `attrs["headers"]` its own headers.
     """
-    wanted = Wanted(required, optional, named or {}, hints or {}, catalogue)
-    cells = _read_cells(Request(path, wanted, options or ReadOptions(), flags or {}, allow_extra_cells))
-    table = _without_filler(cells)
-    table.attrs = {"path": str(path), "headers": {column: name.strip() for column, name in cells.headers.items()}}
-    for column in ID_COLUMNS.intersection(table.columns):
-        table[column] = clean_id_column(table, column)
-    for column in {"title", "category"}.intersection(table.columns):
-        table[column] = table[column].str.replace("\u00a0", " ")
+
+    def found(sheet: Sheet) -> dict[str, list[str]]:
+        headers = {header_key(header): header for header in sheet.cells}
+        keys = {c: [key for key in usual_keys(c, catalogue) if key in headers] for c in (*required, *optional)}
+        return {column: [headers[present[0]]] for column, present in keys.items() if present}
+
+    options = replace(options or ReadOptions(), named=tuple(required))
+    sheet = read_sheets(path, options, lambda sheet: set(required) <= set(found(sheet)), stacking=False)[0]
+    for column in (column for column in required if column not in found(sheet)):
+        raise DataError(f"{sheet.label} has no column '{column}'. {sheet.describe()} Name one so, in a header row.")
+    table = sheet.select(found(sheet), allow_extra_cells)
     for column in () if allow_blank else required:
         blank = table.index[table[column] == ""]
         if len(blank):
@@ -57,33 +60,53 @@ def read_table(
     return table
 
 
-def _read_cells(request: Request) -> Cells:
-    path, suffix = request.path, request.path.suffix.lower()
+def read_sheets(path: Path, options: ReadOptions, fits: Callable[[Sheet], bool], stacking: bool) -> list[Sheet]:
+    """A file's table. Of a workbook's or an archive's, those that the options name, or else those that fit.
+
+    Several may fit if the caller is `stacking` them, and they have the same headers.
+    """
     if not path.is_file():
         raise DataError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
-    if suffix in {".xls", ".xlsb", ".ods", ".numbers", ".zip", ".json", ".jsonl"}:
-        raise DataError(f"{path}: {suffix} files are not read. Save the table as CSV, TSV, Parquet or .xlsx.")
     try:
-        if suffix in {".xlsx", ".xlsm"}:
-            from bench.data.tables.workbook import read_workbook
-
-            return read_workbook(request)
-        return read_parquet(request) if suffix in {".parquet", ".pq"} else read_delimited(request)
-    except (OSError, EOFError, zlib.error) as error:
+        sheets = [sheet for sheet in _sheets(path.read_bytes(), str(path), options) if len(sheet.cells.columns)]
+    except (OSError, EOFError, zlib.error, BadZipFile, RuntimeError) as error:
         raise DataError(f"Cannot read {path}: {error}. Check that the file is whole and readable.") from error
+    if not sheets:
+        raise DataError(f"{path} is empty. It needs a table with a header and rows.")
+    if options.sheets:
+        return sheets
+    fitting = list(filter(fits, sheets)) or [max(sheets, key=lambda sheet: sheet.cells.size)]
+    if len(fitting) > 1 and not (stacking and len({frozenset(map(header_key, s.cells)) for s in fitting}) == 1):
+        names = "; ".join(sheet.label.removeprefix(f"{path}, ") for sheet in fitting)
+        cure = options.cure("sheet", "NAME", "save the right one as a file of its own")
+        raise DataError(f"{path} has several sheets that could be the table: {names}. {cure}")
+    return fitting
 
 
-def _without_filler(cells: Cells) -> pd.DataFrame:
-    """Trim the cells, and drop blank rows and the repeated headers of files that were joined."""
-    # Each raw column is let go as soon as it is trimmed: in a large log they take a gigabyte.
-    columns = {column: unguard(_trim(cells.columns.pop(column))) for column in cells.headers}
-    blank = reduce(pc.and_, (pc.equal(values, "") for values in columns.values()))
-    header = reduce(pc.and_, (pc.equal(columns[column], name.strip()) for column, name in cells.headers.items()))
-    keep = pc.invert(pc.or_(blank, header))
-    rows = pd.RangeIndex(cells.first_row, cells.first_row + len(keep))
-    table = pd.DataFrame({column: pd.array(values, dtype=str) for column, values in columns.items()}, index=rows)
-    return table if pc.all(keep).as_py() else table[keep.to_numpy()]
+def _sheets(content: bytes, label: str, options: ReadOptions) -> Iterator[Sheet]:
+    name, limit = label.lower(), max(ALWAYS_UNPACKED, MAX_EXPANSION * len(content))
+    size = 0
+    if name.endswith(".gz"):
+        content, name = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1), name.removesuffix(".gz")
+        size = len(content)
+    if name.endswith((".zip", *_WORKBOOKS)) and is_zipfile(io.BytesIO(content)):
+        size = sum(member.file_size for member in ZipFile(io.BytesIO(content)).infolist())
+    if size > limit:
+        raise DataError(
+            f"{label} unpacks to over {MAX_EXPANSION} times its size. If it is sound, give it as plain CSV."
+        )
+    if name.endswith(".zip"):
+        archive = ZipFile(io.BytesIO(content))
+        members = [m for m in archive.namelist() if m.lower().endswith(_IN_ARCHIVES) and PurePath(m).name[0] != "."]
+        for member in set(options.sheets) - set(members):
+            raise DataError(f"{label} has no table '{member}'. It has: {', '.join(members)}.")
+        for member in options.sheets or sorted(members):
+            yield from _sheets(archive.read(member), f"{label}, {member}", replace(options, sheets=()))
+    elif name.endswith(_WORKBOOKS):
+        from bench.data.tables.workbook import read_workbook
 
-
-def _trim(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim(values, " \t\r\n\u00a0\u200b\u202f\u3000\ufeff\x1a\0")
+        yield from read_workbook(content, label, options)
+    elif name.endswith((".parquet", ".pq", *_JSON)):
+        yield read_columnar(content, label, name.endswith(_JSON))
+    else:
+        yield read_delimited(content, label, options)

@@ -12,9 +12,9 @@ from bench.data.options import DateOrder, ReadOptions, TimeUnit
 from bench.data.tables.values import NOBODY, refuse
 
 _NUMBER = r"\d+([.,]\d+)?([Ee]\+?\d+)?"
-_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"
-_SHORT_DATE = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d),?( .*|T.*)?$"
-_YEAR_FIRST = r"^(\d{4})[./-](\d\d?)[./-](\d\d?)"
+COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"
+SHORT_DATE = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d),?( .*|T.*)?$"
+YEAR_FIRST = r"^(\d{4})[./-](\d\d?)[./-](\d\d?)"
 _MONTH_NAME = r"\d.*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d|[a-z]{3}.* \d\d?\w*,? .*\d{4}"
 _TO_YEAR_FIRST = {DateOrder.DMY: r"\3-\2-\1\4", DateOrder.MDY: r"\3-\1-\2\4", DateOrder.YMD: r"\1-\2-\3\4"}
 _DAY = 86_400
@@ -28,7 +28,7 @@ def parse_times(table: pd.DataFrame, options: ReadOptions) -> pd.Series:
     text = table["timestamp"]
     given = (text != "") & ~text.isin([*NOBODY, "NA", "NaT", "0000-00-00", "0000-00-00 00:00:00"])
     numeric = text.str.fullmatch(_NUMBER)
-    if options.time_unit is None and text[numeric].str.fullmatch(_COMPACT).all():
+    if options.time_unit is None and text[numeric].str.fullmatch(COMPACT).all():
         numeric[:] = False
     seconds = pd.Series(np.nan, index=table.index)
     if numeric.any():
@@ -65,7 +65,10 @@ def _from_numbers(table: pd.DataFrame, options: ReadOptions) -> np.ndarray:
 
 def _from_dates(table: pd.DataFrame, options: ReadOptions) -> pd.Series:
     text = table["timestamp"].str.replace("[\u00a0\u202f]", " ", regex=True).str.replace(r" (UTC|GMT)$", "", regex=True)
-    short = text.str.contains(_SHORT_DATE.replace("(", "(?:"))
+    # In GMT+0100 the clock is an hour ahead. The lenient parser would take it, as POSIX does, for an hour behind.
+    text = text.str.replace(r" ?\(?(?:UTC|GMT) ?([+-][\d:]+)\)?(?: \(.*\))?$", r" \1", regex=True)
+    text = text.str.replace(r" ([+-])(\d)(:\d\d)?$", r" \g<1>0\2\3", regex=True)
+    short = text.str.contains(SHORT_DATE.replace("(", "(?:"))
     seconds = _parse(text.mask(short, ""))
     if short.any():
         seconds[short] = _from_short_dates(table[short], text[short], options)
@@ -76,7 +79,7 @@ def _from_short_dates(table: pd.DataFrame, text: pd.Series, options: ReadOptions
     """Dates such as 01/02/2024, where the whole column decides whether the day or the month comes first."""
 
     def read_as(order: DateOrder) -> pd.Series:
-        year_first = text.str.replace(_SHORT_DATE, _TO_YEAR_FIRST[order], regex=True)
+        year_first = text.str.replace(SHORT_DATE, _TO_YEAR_FIRST[order], regex=True)
         return _parse(
             year_first.str.replace(r"^([7-9]\d-)", r"19\1", regex=True).str.replace(r"^(\d\d-)", r"20\1", regex=True)
         )
@@ -98,7 +101,7 @@ def _from_short_dates(table: pd.DataFrame, text: pd.Series, options: ReadOptions
 
 def _parse(text: pd.Series) -> pd.Series:
     """Dates that start with the year or name the month. Anything else is NaN."""
-    text = text.str.replace(_YEAR_FIRST, r"\1-\2-\3", regex=True)
+    text = text.str.replace(YEAR_FIRST, r"\1-\2-\3", regex=True)
     with suppress(pa.ArrowInvalid):
         moments = pc.cast(pa.array(text), pa.timestamp("us")).cast(pa.int64())
         return pd.Series(moments.to_numpy() / 1e6, index=text.index)

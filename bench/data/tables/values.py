@@ -1,9 +1,13 @@
-"""Ids and quantities, as spreadsheets and databases spell them."""
+"""Ids and numbers, as spreadsheets and databases spell them."""
+
+import math
 
 import pandas as pd
 
 from bench.errors import DataError
 
+MAX_TEXT = 1_000
+"""The characters of an id, a title or a category."""
 ID_COLUMNS = frozenset({"item_id", "bundle_id", "user_id", "order_id"})
 # Taken for a real buyer, one of these would merge every guest into one. `NA` is left out: it is a plausible code.
 NOBODY = ("NULL", "null", "\\N", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "-", "guest", "Guest", "GUEST")
@@ -14,31 +18,29 @@ def clean_ids(ids: pd.Series) -> pd.Series:
     return ids.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True) if ids.str.contains(r"[.,]0+$").any() else ids
 
 
+def number_text(number: float | None, exact: int) -> str:
+    """From `exact` on, a stored number may have lost digits. It gets an exponent, which is refused in an id."""
+    if number is None or not math.isfinite(number):
+        return ""
+    if abs(number) >= exact:
+        return f"{number:.15E}"
+    return str(int(number)) if number == int(number) else str(number)
+
+
 def clean_id_column(table: pd.DataFrame, column: str) -> pd.Series:
     ids = table[column]
     refuse(
         table,
         column,
-        ids.str.contains(r"^\d[.,]\d+[Ee]\+\d+$"),
-        "is an id that a spreadsheet has rounded. Export the file again, with this column formatted as text.",
+        ids.str.contains(r"^\d(?:[.,]\d+)?[Ee]\+\d+$|^\d{17,}[.,]0+$"),
+        "is an id that a spreadsheet has rounded, or a column of floats. Export it again, as text.",
+    )
+    refuse(
+        table, column, ids.str.len() > MAX_TEXT, f"is too long for an id, which has at most {MAX_TEXT:,} characters."
     )
     if column in {"user_id", "order_id"}:
         ids = ids.mask(ids.isin(NOBODY), "")
     return clean_ids(ids)
-
-
-def quantity_signs(table: pd.DataFrame) -> pd.Series:
-    """1 for a purchase, and 0 or -1 otherwise. Only the sign matters, so `1.234` needs no decision. A blank is 1."""
-    text = table["quantity"].str.replace("\u2212", "-")
-    refuse(
-        table,
-        "quantity",
-        ~text.str.fullmatch("([-+(]? ?[.,]?\\d[\\d.,' \u00a0\u202f\u2019]*([Ee][-+]?\\d+)?[-)]?)?"),
-        "is not a number. Correct it, or name another column with --quantity.",
-    )
-    negative = text.str.contains(r"^[-(]|-$")
-    zero = (text != "") & ~text.str.contains("^[^Ee]*[1-9]")
-    return (1 - 2 * negative.astype(int)).mask(zero, 0)
 
 
 def refuse(table: pd.DataFrame, column: str, bad: pd.Series, complaint: str) -> None:
@@ -46,4 +48,4 @@ def refuse(table: pd.DataFrame, column: str, bad: pd.Series, complaint: str) -> 
     if bad.any():
         row = table.index[bad.to_numpy()][0]
         header = table.attrs["headers"][column]
-        raise DataError(f"{table.attrs['path']}, row {row}: {header} '{table.at[row, column][:80]}' {complaint}")
+        raise DataError(f"{table.attrs['where'](row)}: {header} '{table.at[row, column][:80]}' {complaint}")

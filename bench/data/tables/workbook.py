@@ -1,75 +1,63 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks."""
 
+import io
 import re
 import warnings
-from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
 
 import openpyxl
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from bench.data.tables.header import HEADER_SEARCH_ROWS
-from bench.data.tables.request import Cells, Request
+from bench.data.options import ReadOptions
+from bench.data.tables.header import HEADER_SEARCH_ROWS, find_header
+from bench.data.tables.sheet import Sheet, grid_of, make_sheet
+from bench.data.tables.values import number_text
 from bench.errors import DataError
 
+_EXACT = 10**15
+"""A spreadsheet keeps 15 digits of a number."""
 
-def read_workbook(request: Request) -> Cells:
+
+def read_workbook(content: bytes, label: str, options: ReadOptions) -> list[Sheet]:
+    """The sheets that the options name, or else the visible ones."""
     try:
-        with (
-            # openpyxl warns of the styles and extensions that it skips, and none of them holds a value.
-            warnings.catch_warnings(action="ignore", category=UserWarning),
-            closing(openpyxl.load_workbook(request.path, read_only=True)) as typed,
-            closing(openpyxl.load_workbook(request.path, read_only=True, data_only=True)) as computed,
-        ):
-            sheet, header, row = _find_header(request, typed, computed)
-            return request.collect(header, islice(_rows(typed[sheet], computed[sheet]), row, None), row + 1)
-    except (BadZipFile, KeyError, ValueError, ParseError) as error:
-        raise DataError(f"{request.path} is not a readable workbook ({error}). Save it again as .xlsx.") from error
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        for name in set(options.sheets) - set(book.sheet_names):
+            raise DataError(f"{label} has no sheet '{name}'. It has: {', '.join(book.sheet_names)}.")
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        digits = _digits_shown(content) if label.lower().endswith((".xlsx", ".xlsm")) else {}
+        sheets = []
+        for name in dict.fromkeys(options.sheets or visible):
+            values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            rows = ([_text(value, digits.get((name, at), 0)) for at, value in enumerate(row)] for row in values)
+            top = list(islice(rows, HEADER_SEARCH_ROWS))
+            place = None if options.baskets else find_header(top, options.named)
+            header, start = (None, 0) if place is None else (top[place], place + 1)
+            title = f"{label}, sheet '{name}'" if len(book.sheet_names) > 1 else label
+            sheets.append(make_sheet(title, header, grid_of(chain(top[start:], rows), title), start + 1))
+        return sheets
+    except (CalamineError, OSError, KeyError, ValueError, ParseError) as error:
+        raise DataError(f"{label} is not a readable workbook ({error}). Save it again as .xlsx.") from error
 
 
-def _find_header(request: Request, typed: Any, computed: Any) -> tuple[str, list[str], int]:
-    sheets, chosen = [sheet.title for sheet in typed.worksheets], request.options.sheet
-    if chosen is not None and chosen not in sheets:
-        raise DataError(f"{request.path} has no sheet '{chosen}'. It has: {', '.join(sheets)}.")
-    headers = []
-    for sheet in sheets if chosen is None else [chosen]:
-        top = list(islice(_rows(typed[sheet], computed[sheet]), HEADER_SEARCH_ROWS)) or [[]]
-        row = request.wanted.best_row(top)
-        headers.append((sheet, top[row], row + 1))
-    fitting = [found for found in headers if not request.wanted.missing(found[1])]
-    if len(fitting) > 1:
-        names = ", ".join(f"'{sheet}'" for sheet, _, _ in fitting)
-        cure = request.options.cure("sheet", "NAME", "save the right sheet as a file of its own")
-        raise DataError(f"{request.path} has several sheets that could be the table: {names}. {cure}")
-    return (fitting or headers)[0]
+def _digits_shown(content: bytes) -> dict[tuple[str, int], int]:
+    """By sheet and column, the length of a format such as `000`, which shows 7 as 007. Calamine reads no formats."""
+    # openpyxl warns of the styles and extensions that it skips.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True)) as book,
+    ):
+        return {
+            (sheet.title, cell.column - 1): len(cell.number_format)
+            for sheet in book.worksheets
+            for cell in chain.from_iterable(islice(sheet.iter_rows(), 2 * HEADER_SEARCH_ROWS))
+            if cell.value is not None and re.fullmatch("00+", cell.number_format)
+        }
 
 
-def _rows(typed: Any, computed: Any) -> Iterator[list[str]]:
-    """Each row as the sheet shows it. Only a sheet with formulas is parsed a second time, for their results."""
-    # Some programs record a wrong size, which would cut the sheet short.
-    typed.reset_dimensions()
-    computed.reset_dimensions()
-    results = enumerate(computed.iter_rows())
-    for number, cells in enumerate(typed.iter_rows()):
-        if any(cell.data_type == "f" for cell in cells):
-            values = next(row for at, row in results if at == number)
-            # A formula that was never computed is text that happened to start with `=`.
-            cells = [
-                cell if value.value is None and value.data_type != "str" else value
-                for cell, value in zip(cells, values, strict=True)
-            ]
-        yield [_text(cell) for cell in cells]
-
-
-def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if type(value) is int and re.fullmatch("00+", cell.number_format):
-        return str(value).zfill(len(cell.number_format))
+def _text(value: object, digits: int) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return number_text(value, _EXACT).zfill(digits)
     return str(value).replace("\r\n", "\n")

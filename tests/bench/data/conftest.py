@@ -3,9 +3,12 @@ import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pandas as pd
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
+from bench.cli.data import app
 from bench.data.fetch import transfer
 from bench.data.load import load
 from bench.data.source import locate
@@ -90,6 +93,19 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def run(write, tmp_path):
+    """Import into `shop` from the command line, and return what it prints."""
+
+    def run(orders, *flags, name="orders.csv", to="shop"):
+        orders = orders.to_csv(index=False) if isinstance(orders, pd.DataFrame) else orders
+        path = write(name, orders) if isinstance(orders, str | bytes) else orders
+        arguments = ["import", *filter(None, [path]), "--to", tmp_path / to, *flags]
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    return run
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ def test_all_that_is_left_out_is_noted_whatever_the_order_of_rows(shop):
     ("files", "message"),
     [
         ({"items": "item_id\n"}, "lists no items"),
-        ({"items": ITEMS + "007,Coffee,\n"}, "rows 2 and 5: the item '007' comes twice, with a different title"),
+        ({"items": ITEMS + "007,Coffee,\n"}, "row 5: the item '007' has another title than in .*row 2"),
         ({"bundles": BUNDLES + "b,gone\n"}, "row 4: item_id 'gone' is not among the items"),
         ({"bundles": BUNDLES + "b,na\n"}, "'NA' is, but case"),
         ({"bundles": "bundle_id,item_id\n"}, "no bundle of two or more"),
@@ -124,6 +124,11 @@ def test_a_table_may_be_in_any_one_format(shop, tmp_path, load_named):
     (tmp_path / "shop/items.csv").unlink()
     with pytest.raises(DataError, match=r"has no items\.csv"):
         load_named("shop")
+
+
+def test_a_long_title_is_cut(shop):
+    dataset = shop(items=f"item_id,title\n007,{'x' * 5000}\nNA,Cup\n")
+    assert dataset.items["title"].tolist() == ["x" * 1000, "Cup"] and "Cut the title" in dataset.notes[0]
 
 
 def test_new_items_resolve_images_beside_their_file_and_warn_of_missing_ones(write, caplog):

@@ -2,12 +2,11 @@ import csv
 import random
 from collections import Counter, defaultdict
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
-from bench.cli.data import app
 from bench.data.importing import Export, import_export
 from bench.errors import DataError
 from cirp.files import digest_path
@@ -18,18 +17,6 @@ ORDERS = HEADER + "".join(
     for order in range(1, 6)
     for item, title in (("007", "=Tea"), ("NA", "Cup | <script>"))
 )
-
-
-@pytest.fixture
-def run(write, tmp_path):
-    """Import into `shop` from the command line, and return what it prints."""
-
-    def run(orders, *flags, name="orders.csv", to="shop"):
-        path = write(name, orders) if isinstance(orders, str | bytes) else orders
-        arguments = ["import", path, "--to", tmp_path / to, *flags]
-        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
-
-    return run
 
 
 def rows(path, *columns):
@@ -96,7 +83,7 @@ def test_the_folder_loads_with_its_text_credit_and_report(run, load_named):
 def test_every_form_of_an_export_gives_the_same_folder(run, write, tmp_path):
     frame = pd.read_csv(write("o.csv", ORDERS), dtype={"StockCode": str}, keep_default_na=False, parse_dates=[4])
     frame.to_parquet(tmp_path / "o.parquet")
-    frame.to_excel(tmp_path / "o.xlsx", index=False)
+    frame.replace("=Tea", "'=Tea").to_excel(tmp_path / "o.xlsx", index=False)
     european = "Umsätze\r\n\r\n" + frame.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", index=False)
     milliseconds = frame.assign(InvoiceDate=frame["InvoiceDate"].dt.as_unit("ms").astype(int)).to_csv(sep="\t")
     renamed = ORDERS.replace(HEADER, "a,b,c,d,e,f\n")
@@ -155,10 +142,18 @@ def test_a_catalogue_brings_titles_and_images_from_files_and_addresses(
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.parametrize(("kind", "white"), [("float32", 1), ("float32", 255), ("int32", 255), ("int32", 65_535)])
+def test_an_image_of_floats_or_wide_integers_keeps_its_greys(run, write, load_named, tmp_path, kind, white):
+    Image.fromarray(np.tile(np.linspace(0, white, 64), (64, 1)).astype(kind)).save(tmp_path / "ramp.tif")
+    run(ORDERS, "--catalogue", write("products.csv", "sku,image\n007,ramp.tif\n"))
+    with Image.open(load_named("shop").items["image"][0]) as stored:
+        assert np.asarray(stored)[0, :, 0] == pytest.approx(np.linspace(0, 255, 64), abs=3)
+
+
 def test_an_import_that_cannot_reach_its_images_resumes(run, write, server, picture, tmp_path):
     server.files = {f"/{name}": picture() for name in "abc"}
     server.faults = {"/a": [500] * 4, "/b": [500] * 4}
-    catalogue = write("products.csv", "sku,image\n" + "".join(f"{name},{server.url}/{name}\n" for name in "abc"))
+    catalogue = write("products.csv", "sku,image\nNA,\n" + "".join(f"{name},{server.url}/{name}\n" for name in "abc"))
     with pytest.raises(DataError, match="unreachable: 2"):
         run(ORDERS, "--catalogue", catalogue)
     assert not (tmp_path / "shop").exists()
@@ -170,11 +165,11 @@ def test_an_import_that_cannot_reach_its_images_resumes(run, write, server, pict
     ("orders", "flags", "message"),
     [
         (ORDERS, ["--user", "Buyer"], "no column 'Buyer'.*'CustomerID'.*--user"),
-        (ORDERS.replace("StockCode", "Thing"), [], "no column 'item_id'.*--item"),
-        ("sku,title\na,b\n", [], "--order or --user"),
+        (ORDERS.replace("StockCode", "Thing"), [], "holds the item.*'Thing'.*--item"),
+        ("sku,title\na,b\n", [], "holds the order.*--order.*--user"),
         ("sku,user\na,u\nb,u\n", [], "neither orders nor times"),
         ("sku,order\na,1\nb,1\n", [], "no order comes before"),
-        ("sku,order\na,1\nb,2\n", [], "none of the latest fifth has 2 to 10"),
+        ("sku,order\na,1\nb,2\n", [], "none of the latest 20% has 2 to 10"),
         ("sku,order,date\na,1,01/02/2024\n", [], "--date-order"),
         (ORDERS, ["--exclude-items", "*"], "no purchases"),
         (ORDERS, ["--catalogue", "absent.csv"], "There is no file"),

@@ -1,15 +1,17 @@
 import csv
 import datetime
 import gzip
+import io
 import random
+import zipfile
 
 import openpyxl
 import pandas as pd
 import pytest
 
+from bench.data.importing.lines import quantity_signs
 from bench.data.options import ReadOptions
-from bench.data.tables import read_table, write_table
-from bench.data.tables.values import quantity_signs
+from bench.data.tables import read_table, reading, write_table
 from bench.errors import DataError
 
 ROWS = [["007", "Crème brûlée"], ["NA", "Mug, large"], ["17850", '12" plate']]
@@ -49,7 +51,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(write, text):
 def test_every_format_gives_the_same_text(write, tmp_path):
     frame = pd.DataFrame(ROWS, columns=["item_id", "title"])
     frame.to_parquet(tmp_path / "items.parquet")
-    frame.to_excel(tmp_path / "items.xlsx", startrow=2, index=False)
+    frame.to_excel(tmp_path / "items.xlsx", startrow=2, startcol=3, index=False)
     assert read(tmp_path / "items.parquet") == read(tmp_path / "items.xlsx") == ROWS
     assert read(write("items.CSV.GZ", gzip.compress(CLEAN.encode()))) == ROWS
 
@@ -102,12 +104,22 @@ def test_a_bad_byte_far_into_the_file_is_found(write):
         ("t.csv.gz", CLEAN, "Cannot read"),
         ("t.parquet", CLEAN, "not a Parquet file"),
         ("t.xlsx", CLEAN, "not a readable workbook"),
-        ("t.xls", CLEAN, "Save the table as"),
+        ("t.xls", CLEAN, "not a readable workbook"),
+        ("t.zip", CLEAN, "Cannot read"),
+        ("t.json", '[{"item_id": 1}]', "one object on each line"),
+        ("t.csv", "1,2\n3,4\n", "seems to have no header"),
+        ("t.csv", "item_id\n1e+17\n", "rounded"),
+        ("t.csv", "item_id\n12345678901234568.0\n", "rounded"),
+        ("t.csv", f"item_id\n{'x' * 1001}\n", "too long for an id"),
     ],
 )
 def test_a_bad_file_gets_its_cause(write, name, content, message):
     with pytest.raises(DataError, match=message):
         read(write(name, content))
+
+
+def test_one_known_name_is_a_header(write):
+    assert read(write("t.csv", "sku,\nK1,5\nK2,7\n")) == [["K1"], ["K2"]]
 
 
 def test_a_header_alone_is_an_empty_table(write):
@@ -118,18 +130,48 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
     sheet = book.create_sheet("March")
-    for row in (["item_id", "title"], [7, "=Best lamp"], [17850.0, datetime.datetime(2024, 1, 2)], [None, None], ["x"]):
+    for row in (
+        ["item_id", "title"],
+        [7, "Best lamp"],
+        [17850.0, datetime.datetime(2024, 1, 2, 9)],
+        [None, None],
+        ["x"],
+    ):
         sheet.append(row)
     sheet["A2"].number_format = "000"
     book.save(tmp_path / "t.xlsx")
-    expected = [["007", "=Best lamp"], ["17850", "2024-01-02 00:00:00"], ["x", ""]]
+    expected = [["007", "Best lamp"], ["17850", "2024-01-02 09:00:00"], ["x", ""]]
     assert read(tmp_path / "t.xlsx") == expected
 
     book.copy_worksheet(sheet)
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(DataError, match=r"several sheets.*--sheet NAME"):
         read(tmp_path / "t.xlsx")
-    assert read(tmp_path / "t.xlsx", sheet="March") == expected
+    assert read(tmp_path / "t.xlsx", sheets=("March",)) == expected
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_long_ids_are_refused_where_a_number_has_lost_their_digits(tmp_path, suffix):
+    def saved(ids):
+        table, path = pd.DataFrame({"item_id": ids}), tmp_path / f"t.{suffix}"
+        table.to_excel(path, index=False) if suffix == "xlsx" else table.to_parquet(path)
+        return path
+
+    ids = ["12345678901234567", "12345678901234568"]
+    assert read(saved(ids)) == [[ids[0]], [ids[1]]]
+    assert read(saved([999_999_999_999_999.0])) == [["999999999999999"]]
+    with pytest.raises(DataError, match="has rounded"):
+        read(saved(list(map(float, ids))))
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "zip", "xlsx"])
+def test_a_file_that_unpacks_to_too_much_is_refused(write, monkeypatch, suffix):
+    monkeypatch.setattr(reading, "ALWAYS_UNPACKED", 1000)
+    text, archive = b"item_id\n" + b"1\n" * 500_000, io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr("t.csv", text)
+    with pytest.raises(DataError, match="over 200 times"):
+        read(write(f"t.{suffix}", gzip.compress(text) if suffix == "csv.gz" else archive.getvalue()))
 
 
 def test_parquet_numbers_become_whole_ids_and_blanks(tmp_path):

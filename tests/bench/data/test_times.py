@@ -55,6 +55,20 @@ def test_zones_may_differ_between_rows(parse):
     assert parse(moment.strftime("%Y-%m-%d %H:%M:%S %z") for moment in local) == [at.timestamp() for at in MOMENTS]
 
 
+@pytest.mark.parametrize(
+    ("text", "hours_ahead"),
+    [
+        ("Tue Jan 02 2024 12:00:00 GMT+0100 (Central European Standard Time)", 1),
+        ("Jan 2, 2024 12:00 PM GMT-5", -5),
+        ("2024-01-02 12:00:00 UTC+05:30", 5.5),
+        ("2024-01-02 12:00 (GMT-08:00)", -8),
+        ("2 Jan 2024 12:00 GMT+10", 10),
+    ],
+)
+def test_an_offset_from_gmt_has_its_everyday_sign(parse, text, hours_ahead):
+    assert parse([text]) == [datetime(2024, 1, 2, 12, tzinfo=timezone(timedelta(hours=hours_ahead))).timestamp()]
+
+
 def test_blanks_are_unknown_and_spellings_may_mix(parse):
     blank, null, *days = parse(["", "NULL", "1970-01-14", "14/1/1970", "1123200"])
     assert math.isnan(blank) and math.isnan(null)
