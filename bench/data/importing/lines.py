@@ -61,7 +61,7 @@ def quantity_signs(table: pd.DataFrame) -> pd.Series:
     refuse(
         table,
         "quantity",
-        ~text.str.fullmatch("([-+(]? ?[.,]?\\d[\\d.,' \u00a0\u202f\u2019]*([Ee][-+]?\\d+)?[-)]?)?"),
+        ~text.str.fullmatch("([-+(]? ?[.,]?[0-9][0-9.,' \u00a0\u202f\u2019]*([Ee][-+]?\\d+)?[-)]?)?"),
         "is not a number. Correct it, or name another column with --quantity.",
     )
     negative = text.str.contains(r"^[-(]|-$")

@@ -135,6 +135,8 @@ class Reader:
 
     def _select(self, sheet: Sheet, guesser: Guesser, group: str = "") -> pd.DataFrame:
         table = sheet.select({column: headers for column, headers in guesser.columns.items() if headers})
+        # Where names serve as ids, a no-break space would make a second product.
+        table["item_id"] = table["item_id"].str.replace("\u00a0", " ")
         if group in table and guesser.heads_its_lines(header := guesser.columns[group][0]):
             self.report.append(f"{header} is on first lines alone, and counts for the lines below them too.")
             table[group] = filled_down(table[group])

@@ -189,5 +189,6 @@ def test_quantities_keep_their_sign_in_any_spelling(write):
     signs = {"2": 1, "1.234,5": 1, "1 200": 1, "0,5": 1, "": 1, "0": 0, "0.00": 0, "-1": -1, "(3)": -1, "\u22122": -1}
     path = write("t.csv", "item_id;qty\n" + "".join(f"a;{text}\n" for text in signs))
     assert quantity_signs(read_table(path, ["item_id"], ["quantity"])).tolist() == list(signs.values())
-    with pytest.raises(DataError, match="row 2: qty 'many' is not a number"):
-        quantity_signs(read_table(write("t.csv", "item_id,qty\na,many\n"), ["item_id"], ["quantity"]))
+    for text in ("many", "\uff11"):
+        with pytest.raises(DataError, match=f"row 2: qty '{text}' is not a number"):
+            quantity_signs(read_table(write("t.csv", f"item_id,qty\na,{text}\n"), ["item_id"], ["quantity"]))
