@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.data.options import ReadOptions
 from bench.data.tables import read_table
-from bench.data.tables.values import MAX_TEXT
+from bench.data.tables.values import MAX_TEXT, place
 from bench.data.wording import count, examples
 from bench.errors import DataError
 
@@ -25,7 +25,7 @@ def read_catalogue(path: Path, options: ReadOptions | None, notes: list[str]) ->
 
 
 def one_row_per_item(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    path, where = table.attrs["path"], table.attrs["where"]
+    path = table.attrs["path"]
     if table.empty:
         raise DataError(f"{path} lists no items. It needs one row per item under its header.")
     items = table.assign(**{column: "" for column in CONTENT if column not in table})[list(COLUMNS)]
@@ -37,8 +37,8 @@ def one_row_per_item(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             first = conflicts[conflicts["item_id"] == conflicts["item_id"].iloc[0]]
             column = next(column for column in CONTENT if first[column].iloc[0] != first[column].iloc[1])
             raise DataError(
-                f"{where(first.index[1])}: the item '{first['item_id'].iloc[0]}' has another {column} than in "
-                f"{where(first.index[0])}. Keep one row for each of: {examples(conflicts['item_id'])}."
+                f"{place(table, first.index[1])}: the item '{first['item_id'].iloc[0]}' has another {column} than in "
+                f"{place(table, first.index[0])}. Keep one row for each of: {examples(conflicts['item_id'])}."
             )
         notes.append(f"Left out {count(repeated.sum(), 'catalogue row')} repeating an earlier row exactly.")
     items = items[~repeated].reset_index(drop=True)

@@ -52,6 +52,7 @@ def read_table(
     for column in (column for column in required if column not in found(sheet)):
         raise DataError(f"{sheet.label} has no column '{column}'. {sheet.describe()} Name one so, in a header row.")
     table = sheet.select(found(sheet), allow_extra_cells)
+    del table.attrs["where"]  # With a function there, the table could be neither pickled nor saved as Parquet.
     for column in () if allow_blank else required:
         blank = table.index[table[column] == ""]
         if len(blank):

@@ -43,9 +43,14 @@ def clean_id_column(table: pd.DataFrame, column: str) -> pd.Series:
     return clean_ids(ids)
 
 
+def place(table: pd.DataFrame, row: int) -> str:
+    """The file and row. A table that was put together from several has a function for that."""
+    return table.attrs["where"](row) if "where" in table.attrs else f"{table.attrs['path']}, row {row}"
+
+
 def refuse(table: pd.DataFrame, column: str, bad: pd.Series, complaint: str) -> None:
     """Stop at the first bad cell of a table from `read_table`, naming its file, row and value."""
     if bad.any():
         row = table.index[bad.to_numpy()][0]
         header = table.attrs["headers"][column]
-        raise DataError(f"{table.attrs['where'](row)}: {header} '{table.at[row, column][:80]}' {complaint}")
+        raise DataError(f"{place(table, row)}: {header} '{table.at[row, column][:80]}' {complaint}")
