@@ -1,22 +1,35 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
-.PHONY: install demo test
+.PHONY: install demo test test-newest
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(INSTALL) .
 	touch $@
 
-# tox needs a newer colorama than RecBole allows, so it has a small environment of its own and runs its commands in .venv.
-.tox/runner/bin/tox:
-	$(PYTHON) -m venv .tox/runner
-	.tox/runner/bin/python -m pip install 'tox>=4.21'
+.venv/installed-dev: .venv/installed
+	$(INSTALL) '.[dev]'
+	touch $@
+
+# tox needs a newer colorama than RecBole allows, so the tools that run other commands have a small environment each.
+.tox/tools/%/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install $*
+	touch $@
 
 demo: install
 	$(BIN)/python -m bench run --methods all --datasets demo --out .demo
 
-test: install .tox/runner/bin/tox
-	.tox/runner/bin/tox
+test: .venv/installed-dev .tox/tools/tox/installed
+	.tox/tools/tox/bin/tox
+
+# What a user's plain install would get today: the newest versions that pyproject.toml allows, and no constraints.
+test-newest: .tox/tools/uv/installed
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	.tox/tools/uv/bin/uv venv --python $(PYTHON) "$$scratch/venv" && \
+	.tox/tools/uv/bin/uv pip install --python "$$scratch/venv" --upgrade --reinstall-package bundle-bench . && \
+	cd "$$scratch" && venv/bin/python -m bench run --methods all,recbole --datasets demo --profile smoke --cache-dir cache

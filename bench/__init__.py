@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.report.frame import load_results as load_results
+    from bench.report.lookup import compare as compare
+    from bench.report.lookup import table as table
     from bench.report.site import leaderboard as leaderboard
     from bench.runs.contract import check_method as check_method
     from bench.runs.run import run as run
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "check_method": "runs.contract",
+    "compare": "report.lookup",
     "complete": "serving.completion",
     "export": "serving.exporting",
     "leaderboard": "report.site",
     "load_results": "report.frame",
     "run": "runs.run",
     "study": "studies.study",
+    "table": "report.lookup",
     "tune": "tuning",
     "validate": "tuning",
 }

@@ -3,17 +3,21 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import tomli_w
 
-from bench.runs.executors import open_executor
-from bench.runs.progress import Display
-from bench.runs.records import Tuning
-from bench.runs.setup import TUNING_TABLE, Options, make_setup
-from bench.runs.store import write_file
-from bench.runs.task import Task
+from bench.results.records import Tuning
+from bench.results.store import write_file
+from bench.runs.boards import board_of
+from bench.runs.experiment import Experiment
+from bench.runs.overrides import TUNING_TABLE
+from bench.runs.progress import say
+from bench.runs.scoring import outcome_of, score_validation
+from bench.runs.setup import Options
+from methods.cache import Cache
 from methods.errors import UserError
 from methods.method import Range, SearchSpace
 from methods.storage import digest
@@ -33,13 +37,7 @@ def validate(
     """
     if not 0 <= unlogged <= 1:
         raise UserError(f"`unlogged` is {unlogged}. Give a share from 0 to 1.")
-    setup = make_setup(**options)
-    (spec,) = setup.specs([dataset])
-    task = Task(setup, spec, setup.registry()[method].name, seed, on_validation=True, unlogged=unlogged)
-    with Display() as display, open_executor("local", setup.devices) as executor:
-        ((_, outcome),) = executor.run([task], display)
-    if outcome.status != "ok":
-        raise UserError(f"{task.label}: {outcome.status}: {outcome.reason}")
+    outcome = Experiment.warm(method, dataset, seed, **options).do(partial(score_validation, unlogged=unlogged))
     return {**outcome.ranks.means(), "queries": len(outcome.ranks.above), "seconds": outcome.seconds}
 
 
@@ -50,7 +48,6 @@ def tune(
     trials: int = 20,
     to: str | Path = "tuned.toml",
     seed: int = 0,
-    executor: str = "local",
     **options: Unpack[Options],
 ) -> dict[str, Any]:
     """Search the method's space until `trials` have finished, counting earlier calls. Write and return the best.
@@ -61,17 +58,19 @@ def tune(
     from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
     from optuna.trial import TrialState
 
-    setup, to = make_setup(**options), Path(to)
-    plan, fixed = setup.plan(setup.registry(), method), setup.overrides.get(method, {})
+    experiment, to = Experiment.warm(method, dataset, seed, **options), Path(to)
+    setup, plan, dataset_name = experiment.setup, experiment.plan, experiment.task.source.name
+    method, fixed = plan.name, setup.overrides.get(plan.name, {})
     space = {name: values for name, values in plan.method.search_space.items() if name not in fixed}
     if not space:
         raise UserError(f"'{method}' has no settings left to tune. A method declares them in its `search_space`.")
     if trials < 1:
         raise UserError(f"The number of trials is {trials}. Give 1 or more.")
     kept = _existing_config(to)
-    (spec,) = setup.specs([dataset])
-    journal = setup.cache_dir / "tuning" / f"{method}-{digest(plan.key, setup.board(spec).key, seed, list(space))}.log"
-    journal.parent.mkdir(parents=True, exist_ok=True)
+    search = digest(plan.key, board_of(setup, experiment.task).key, seed, list(space))
+    journal = Cache(setup.cache_dir).folder("tuning", f"{method}-{search}") / "trials.log"
+    if setup.rerun_since:
+        journal.unlink(missing_ok=True)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     storage = JournalStorage(JournalFileBackend(str(journal), JournalFileOpenLock(str(journal))))
     study = optuna.create_study(storage=storage, study_name=method, direction="maximize", load_if_exists=True)
@@ -82,30 +81,30 @@ def tune(
         return study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.FAIL))
 
     reason = "earlier trials failed"
-    with Display(trials - len(finished())) as display, open_executor(executor, setup.devices) as pool:
+    with setup.runner() as runner:
         while (left := trials - len(finished())) > 0:
-            batch = [study.ask() for _ in range(min(left, pool.slots))]
-            tasks = []
+            batch = [study.ask() for _ in range(min(left, runner.slots(experiment.gpus)))]
+            jobs = []
             for trial in batch:
                 chosen = _suggest(trial, space) if finished() or trial is not batch[0] else {}
                 trial.set_user_attr("settings", chosen)
-                tried = replace(setup, overrides={**setup.overrides, method: {**fixed, **chosen}})
-                tasks.append(Task(tried, spec, method, seed, on_validation=True))
-            for position, outcome in pool.run(tasks, display):
-                trial, reason = batch[position], outcome.reason
+                jobs.append(replace(experiment, setup=setup.with_settings(method, **chosen)).job(score_validation))
+            for position, answer in runner.map(jobs):
+                trial, outcome = batch[position], outcome_of(answer)
+                reason = outcome.reason
                 if outcome.status == "skipped":
-                    raise UserError(f"'{method}' cannot be tuned on {spec.source.name}: {reason}.")
+                    raise UserError(f"'{method}' cannot be tuned on {dataset_name}: {reason}.")
                 trial.set_user_attr("seconds", outcome.seconds)
                 score = outcome.ranks.means()[OBJECTIVE] if outcome.status == "ok" else None
                 study.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
                 verdict = f"failed: {reason}" if score is None else f"validation N@20 {score:.4f}"
-                display.finish(f"trial {len(finished())}: {verdict} with {trial.user_attrs['settings'] or 'defaults'}")
+                say(f"trial {len(finished())} of {trials}: {verdict} with {trial.user_attrs['settings'] or 'defaults'}")
     if not any(trial.state is TrialState.COMPLETE for trial in finished()):
         raise UserError(f"Every trial of '{method}' failed: {reason}")
 
     best = {**fixed, **study.best_trial.user_attrs["settings"]}
     seconds = round(sum(trial.user_attrs["seconds"] for trial in finished()), 1)
-    budget = Tuning(dataset=spec.source.name, trials=len(finished()), seconds=seconds, validation_ndcg=study.best_value)
+    budget = Tuning(dataset=dataset_name, trials=len(finished()), seconds=seconds, validation_ndcg=study.best_value)
     budgets = {**kept.get(TUNING_TABLE, {}), method: budget.model_dump()}
     write_file(to, tomli_w.dumps({**kept, **setup.overrides, method: best, TUNING_TABLE: budgets}))
     return best

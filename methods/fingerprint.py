@@ -20,15 +20,11 @@ class Module:
     """Each with its number of leading dots."""
 
 
-def class_digest(*classes: type) -> str:
-    """A class from a notebook has no file, and counts by its compiled form."""
-    in_files = [cls for cls in classes if hasattr(sys.modules[cls.__module__], "__file__")]
-    code = code_digest(*(cls.__module__ for cls in in_files))
-    if len(in_files) == len(classes):
-        return code
+def script_digest(defined: type) -> str:
+    """A class from a script or a notebook, with the values of the variables that it uses. Each process has its own."""
     import cloudpickle
 
-    return digest(code, cloudpickle.dumps(classes).hex())
+    return digest(cloudpickle.dumps(defined).hex())
 
 
 def code_digest(*module_names: str) -> str:

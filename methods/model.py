@@ -38,7 +38,7 @@ class Model:
         cache: Cache,
         report: Report,
     ) -> None:
-        data = data_for(plan)
+        data, self._stopwatch = data_for(plan), cache.stopwatch
         self.entry, self.method, self.reads = plan.entry, plan.method, plan.entry.reads
         self.context = Context(
             corpus=protected(data.corpus),
@@ -69,6 +69,12 @@ class Model:
         if context.provenance.inputs is None:
             context.record(inputs=self.reads & offered)
         return embeddings.checked(len(items))
+
+    def timed_embed(self, items: Items) -> tuple[Embeddings, float]:
+        """The embeddings, and the seconds that they would take from an empty cache."""
+        with self._stopwatch.measure("embedding") as costs:
+            embeddings = self.embed(items)
+        return embeddings, sum(costs.values())
 
 
 def protected(value: T) -> T:

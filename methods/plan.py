@@ -15,7 +15,7 @@ from cirp.files import digest_path
 from methods.context import Precision
 from methods.corpus import CONTENT, Input
 from methods.errors import Skip, UserError, unknown
-from methods.fingerprint import class_digest
+from methods.fingerprint import code_digest
 from methods.method import Method, Profile
 from methods.registry import Entry, Registry
 from methods.storage import digest
@@ -43,7 +43,8 @@ class Plan:
 
     @cached_property
     def code(self) -> str:
-        return class_digest(*(cls for cls in type(self.method).__mro__ if issubclass(cls, Method)))
+        modules = {cls.__module__ for cls in type(self.method).__mro__ if issubclass(cls, Method)}
+        return code_digest(*modules - {"__main__"}) + self.entry.script_code
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class Plan:
     @cached_property
     def depends_on(self) -> dict[str, str]:
         """All that the key covers, under names that can tell a user what has changed."""
-        found = {}
+        found: dict[str, str] = {}
         for plan in self.family_tree:
             resolved = {} if isinstance(plan._resolved, Skip) else plan._resolved
             parts = {"code": plan.code, "settings": digest(plan.config), **resolved}

@@ -8,7 +8,8 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import TypeVar
 
 from methods.corpus import CONTENT, Input, describe
 from methods.errors import UserError, explain, unknown
+from methods.fingerprint import script_digest
 from methods.method import Family, Method
 from methods.storage import digest
 
@@ -37,6 +39,8 @@ class Entry:
     any_of: frozenset[Input]
     cold: bool
     by_name_only: bool = False
+    script_code: str = ""
+    """The digest of a method from a script or notebook, whose source a worker cannot see."""
 
     @property
     def summary(self) -> str:
@@ -98,6 +102,9 @@ class Registry:
         if name in self.broken:
             raise UserError(f"The plugin '{name}' {self.broken[name]}")
         if name not in self.entries:
+            for module in list(sys.modules.values()):
+                if any(entry.name == name for entry in getattr(module, "__dict__", {}).get(ENTRIES, [])):
+                    raise UserError(f"'{name}' is defined in {module.__file__}. Name that file as a plugin.")
             raise unknown("method", name, self.entries)
         return self.entries[name]
 
@@ -114,7 +121,8 @@ class Registry:
     def load(self, label: str, source: str, import_module: Callable[[], str]) -> bool:
         """Add the methods of a module and its submodules. If it fails, note that under the names in its source."""
         try:
-            root = import_module()
+            with redirect_stdout(sys.stderr):  # standard output is for the command's answer
+                root = import_module()
             modules = [module for name, module in list(sys.modules.items()) if f"{name}.".startswith(f"{root}.")]
             found: list[Entry] = [entry for module in modules for entry in vars(module).get(ENTRIES, [])]
             if not found:
@@ -133,8 +141,14 @@ class Registry:
         return True
 
 
-def discover(plugins: Iterable[Path] = (), known_to_load: bool = False) -> Registry:
-    """All methods in this package, in installed packages and in the given files."""
+def script_methods() -> tuple[Entry, ...]:
+    """The methods that the running script or notebook defines. A cell that is run again replaces its method."""
+    latest = {entry.name: entry for entry in vars(sys.modules["__main__"]).get(ENTRIES, [])}
+    return tuple(replace(entry, script_code=script_digest(entry.method)) for entry in latest.values())
+
+
+def discover(plugins: Iterable[Path] = (), extra: Iterable[Entry] = (), known_to_load: bool = False) -> Registry:
+    """All methods in this package, in installed packages and in the given files, and the `extra` ones."""
     registry, package = Registry(), Path(__file__).parent
     for path in sorted(package.rglob("*.py")):
         # Other modules are helpers, which may import heavy libraries.
@@ -149,6 +163,9 @@ def discover(plugins: Iterable[Path] = (), known_to_load: bool = False) -> Regis
         source = path.read_text("utf-8", "replace")
         if registry.load(path.stem, source, partial(_import_file, path, source, known_to_load)):
             registry.files.append(path)
+    for entry in extra:
+        if registry.entries.setdefault(entry.name, entry) is not entry:
+            raise UserError(f"The name '{entry.name}' is taken. Register your method under another.")
     order = list(Family)
     registry.entries = dict(sorted(registry.entries.items(), key=lambda pair: order.index(pair[1].family)))
     return registry

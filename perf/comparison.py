@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from bench.protocol.trial import Trial
-from bench.runs.prepare import load_trial
 from bench.runs.setup import make_setup
+from bench.runs.task import make_tasks
 from methods import Corpus
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Comparison:
 
 
 def warm_trial(name: str, data_dir: Path) -> Trial:
-    return load_trial(*make_setup(data_dir=data_dir).specs([name]))
+    return make_tasks(make_setup(data_dir=data_dir), name)[0].trial
 
 
 def load_corpus(name: str, data_dir: Path) -> Corpus:

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from bench.evaluate.best import best_candidates
 from bench.evaluate.ranking import rank
-from bench.evaluate.scoring import Scorer
-from bench.serving.search import best_candidates
+from bench.serving.search import search_with_faiss
 from methods import Embeddings, Queries
 from methods.corpus import Array
 from perf.comparison import Comparison, best_of, warm_trial
@@ -58,7 +58,7 @@ def _completion(width: int) -> Comparison:
         return np.concatenate(found)
 
     def search() -> Array:
-        return best_candidates(Scorer(Embeddings(vectors), np.arange(CATALOGUE)), queries, K)[0]
+        return best_candidates(Embeddings(vectors), queries, np.arange(CATALOGUE), K, search_with_faiss)[0]
 
     theirs, baseline_seconds = best_of(2, brute_force)
     ours, seconds = best_of(2, search)

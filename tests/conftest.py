@@ -22,6 +22,8 @@ class Plugin(Method):
 
     def embed(self, corpus, items, context):
 {body}
+
+{members}
 """
 
 
@@ -51,11 +53,12 @@ def real_data():
 
 @pytest.fixture
 def plugin(tmp_path):
-    """Writes a plugin whose embed() has the given body."""
+    """Writes a plugin whose embed() has the given body, and whose class has further `members`."""
 
-    def write(name, body):
+    def write(name, body, members=""):
         path = tmp_path / f"plugin_{name.replace('-', '_')}.py"
-        path.write_text(PLUGIN.format(name=name, body=textwrap.indent(textwrap.dedent(body), " " * 8)))
+        body, members = textwrap.indent(textwrap.dedent(body), " " * 8), textwrap.indent(members, " " * 4)
+        path.write_text(PLUGIN.format(name=name, body=body, members=members))
         return path
 
     return write

@@ -1,11 +1,11 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import signal
 import sys
 
 import typer
 
-from bench.cli import cache, check_method, complete, data, export, leaderboard, listing, run, study, tune
-from bench.runs.environment import calm_torch
+from bench.cli import cache, check_method, complete, data, export, leaderboard, listing, lookup, run, study, tune
 from methods.errors import Skip, UserError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(leaderboard.leaderboard)
+app.command()(lookup.compare)
+app.command()(lookup.table)
 app.command("list")(listing.show)
 app.command()(tune.tune)
 app.command()(study.study)
@@ -29,7 +31,7 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
-    calm_torch()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the worker is ended too
     try:
         app(prog_name="bench")
     except (UserError, Skip, OSError) as error:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -8,8 +8,13 @@ import bench
 from bench.cli import options
 from methods.errors import UserError
 
+if TYPE_CHECKING:
+    from bench.runs.setup import Options
 
+
+@options.with_shared_options
 def complete(
+    shared: "Options",
     dataset: options.Dataset,
     method: options.Method,
     items: Annotated[str | None, Option(help="A partial bundle: item ids, with commas.")] = None,
@@ -18,20 +23,12 @@ def complete(
     k: Annotated[int, Option("--k", "-k", "--top", help="How many completions for each bundle.")] = 10,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     seed: options.Seed = 0,
-    profile: options.Profile = "laptop",
-    set_: options.Set = None,
-    config: options.Config = None,
-    plugin: options.Plugin = None,
-    devices: options.Devices = 1,
-    data_dir: options.DataDir = None,
-    cache_dir: options.CacheDir = None,
 ) -> None:
     """Suggest the items that best complete a bundle."""
     from tabulate import tabulate
 
     if (items is None) == (bundles is None):
         raise UserError("Give either --items A,B or --bundles FILE.")
-    shared = options.shared(profile, set_, config, plugin, devices, data_dir, cache_dir)
     found = bench.complete(dataset, method, items, bundles=bundles, in_stock=in_stock, k=k, seed=seed, **shared)
     if as_json:
         typer.echo(found.to_json(orient="records", indent=1, double_precision=6))

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,31 +16,61 @@ if TYPE_CHECKING:
 DEFAULT_OUT = Path("leaderboard")
 
 Dataset = Annotated[str, Option("--dataset", "--datasets", help="A built-in name or the path of a dataset folder.")]
+Datasets = Annotated[str, Option("--datasets", "--dataset", help="Built-in names or folders, with commas.")]
 Method = Annotated[str, Option("--method", help="A method's name; see `bench list`.")]
-Profile = Annotated[str, Option(help="smoke, laptop or paper.")]
 Seed = Annotated[int, Option(min=0)]
-Set = Annotated[list[str] | None, Option("--set", metavar="METHOD.KEY=VALUE", help="Change a setting. Repeatable.")]
-Config = Annotated[Path | None, Option(help="A TOML file with a table of settings for each method.")]
 Plugin = Annotated[list[Path] | None, Option(help="A Python file that registers methods. Repeatable.")]
-Devices = Annotated[int, Option(help="GPUs (or CPU processes) for each fine-tuning.")]
-Executor = Annotated[str, Option(help="local or ray.")]
 DataDir = Annotated[Path | None, Option(help="Where datasets are. Default: BENCH_DATA_DIR, or your data folder.")]
 CacheDir = Annotated[Path | None, Option(help="Where models are kept. Default: BENCH_CACHE_DIR, or your cache folder.")]
 Out = Annotated[Path, Option(help="The folder of stored results and pages.")]
 
 
-def shared(
-    profile: str, set_: Set, config: Config, plugin: Plugin, devices: int, data_dir: DataDir, cache_dir: CacheDir
+def _shared(
+    profile: Annotated[str | None, Option(help="smoke, laptop or paper. Default: laptop; smoke for checks.")] = None,
+    set_: Annotated[
+        list[str] | None,
+        Option("--set", metavar="METHOD.KEY=VALUE", help="Change a setting. Repeatable. `run` tries each of a list."),
+    ] = None,
+    config: Annotated[Path | None, Option(help="A TOML file with a table of settings for each method.")] = None,
+    plugin: Plugin = None,
+    pretrain: Annotated[
+        str | None,
+        Option(help="separate, joint, or the datasets to pre-train with. Default: as the profile, or the last run."),
+    ] = None,
+    device: Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps. Default: cuda if there is a GPU.")] = None,
+    devices: Annotated[int, Option(help="GPUs (or CPU processes) for each fine-tuning.")] = 1,
+    executor: Annotated[str, Option(help="local or ray.")] = "local",
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="A bound on one method's work.")] = None,
+    rerun: Annotated[bool, Option("--rerun", help="Ignore stored results and fitted models.")] = False,
+    data_dir: DataDir = None,
+    cache_dir: CacheDir = None,
 ) -> "Options":
     return {
         "profile": profile,
         "overrides": _overrides(set_ or ()),
         "config": config,
         "plugins": plugin,
+        "pretrain": pretrain,
+        "device": device,
         "devices": devices,
+        "executor": executor,
+        "time_limit": time_limit,
+        "rerun": rerun,
         "data_dir": data_dir,
         "cache_dir": cache_dir,
     }
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `_shared`, which it receives as its first argument."""
+    own, shared = list(signature(command).parameters.values())[1:], signature(_shared).parameters
+
+    def run(**given: Any) -> None:
+        command(_shared(**{name: given.pop(name) for name in shared}), **given)
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return run
 
 
 def assignments(flag: str, given: Iterable[str], form: str) -> dict[str, str]:

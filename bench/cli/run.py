@@ -9,29 +9,24 @@ from bench.cli import options
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bench.runs.setup import Options
 
+
+@options.with_shared_options
 def run(
-    datasets: Annotated[str, Option("--datasets", "--dataset", help="Built-in names or folders, with commas.")],
+    shared: "Options",
+    datasets: options.Datasets,
     methods: Annotated[str, Option("--methods", "--method", help="Names, families or all, with commas.")] = "",
-    settings: Annotated[str, Option(help="warm, cold or both.")] = "warm,cold",
+    settings: Annotated[str, Option(help="warm, cold or supervised, with commas.")] = "warm,cold",
     cold_fraction: Annotated[float | None, Option(help="Default: 0.5, or 1 under the paper profile.")] = None,
-    candidates: Annotated[str, Option(help="bundles or catalogue.")] = "bundles",
+    candidates: Annotated[str | None, Option(help="bundles or catalogue. Default: the dataset's own choice.")] = None,
+    folds: Annotated[int, Option(help="Of the supervised setting.")] = 5,
     seeds: Annotated[str, Option(help="Such as 0,1,2.")] = "0",
     k: Annotated[str, Option("--k", "-k", help="Cut-offs to report besides 10 and 20.")] = "10,20",
-    pretrain: Annotated[str | None, Option(help="separate or joint. Default: joint under the paper profile.")] = None,
     vectors: Annotated[list[str] | None, Option(metavar="NAME=FILE", help="Score vectors made elsewhere.")] = None,
-    executor: options.Executor = "local",
     out: options.Out = options.DEFAULT_OUT,
-    profile: options.Profile = "laptop",
-    set_: options.Set = None,
-    config: options.Config = None,
-    plugin: options.Plugin = None,
-    devices: options.Devices = 1,
-    data_dir: options.DataDir = None,
-    cache_dir: options.CacheDir = None,
 ) -> None:
     """Score methods on datasets, and write the leaderboard."""
-    shared = options.shared(profile, set_, config, plugin, devices, data_dir, cache_dir)
     files = options.assignments("--vectors", vectors or (), "NAME=FILE")
     results = bench.run(
         methods,
@@ -39,11 +34,10 @@ def run(
         settings=settings,
         cold_fraction=cold_fraction,
         candidates=candidates,
+        folds=folds,
         seeds=seeds,
         k=k,
-        pretrain=pretrain,
         vectors=files,
-        executor=executor,
         out=out,
         **shared,
     )
@@ -66,6 +60,7 @@ def _print_tables(results: "pd.DataFrame") -> None:
     metrics = [column for column in results if "@" in column]
     for (dataset, setting), rows in results.groupby(["dataset", "setting"], sort=False):
         remarks = ["synthetic data"] * bool(rows["synthetic"].any())
+        remarks += ["among the whole catalogue"] * bool((rows["ranked"] == "catalogue").any())
         remarks += ["smoke profile: the scores mean nothing"] * bool((rows["profile"] == "smoke").any())
         typer.echo(f"\n{dataset}, {setting}" + (f" ({'; '.join(remarks)})" if remarks else ""))
         scored = rows[rows["status"] == "ok"].groupby(["label", "family"])[[*metrics, "seconds"]].mean()

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bench.report.overview import dataset_title
 from bench.report.standings import FAMILIES, HEADLINE, Standings
+from bench.report.tables import column_title
 from methods.storage import digest
 
 if TYPE_CHECKING:
@@ -51,11 +51,13 @@ class Picture:
 
 def cost_picture(standings: Standings) -> Picture:
     points = [
-        [row.label, row.latest.family, round(max(row.seconds, QUICKEST), 2), round(row.means[HEADLINE], 4)]
+        [row.label, row.latest.family, round(max(row.seconds, QUICKEST), 2), round(row.mean(HEADLINE), 4)]
         for row in standings.scored
     ]
-    footing = standings.board.footing
-    return Picture(draw_cost, f"{dataset_title(standings.board)}: {footing.setting}, {footing.profile} profile", points)
+    conditions = standings.board.conditions
+    return Picture(
+        draw_cost, f"{column_title(standings.board)}: {conditions.setting}, {conditions.profile} profile", points
+    )
 
 
 def draw_cost(figure: Figure, points: list[Any]) -> None:

@@ -8,8 +8,8 @@ import pandas as pd
 from bench.data.tables.writing import formula_safe
 from bench.evaluate.metrics import DEFAULT_KS
 from bench.report.standings import label_of
-from bench.runs.records import Board, Result
-from bench.runs.store import Store, Table, current
+from bench.results.records import SETTINGS, Board, Outcome, Result
+from bench.results.store import Store, Table, current
 
 
 def load_results(out: str | Path = "leaderboard") -> pd.DataFrame:
@@ -18,11 +18,11 @@ def load_results(out: str | Path = "leaderboard") -> pd.DataFrame:
 
 
 def latest_frame(tables: Sequence[Table]) -> pd.DataFrame:
-    """One row per dataset, setting, method and seed: the one that was asked for last."""
+    """One row for each of the overview's tables, each variant of a method and each seed."""
     pairs = [(table.board, result) for table in current(tables) for result in table.latest()]
-    return results_frame(pairs).sort_values(
-        ["dataset", "setting", "method", "seed"], ascending=[True, False, True, True], ignore_index=True
-    )
+    pairs.sort(key=lambda pair: (label_of(pair[1]), pair[1].seed))
+    pairs.sort(key=lambda pair: (pair[0].dataset, SETTINGS.index(pair[0].conditions.setting), pair[0].place))
+    return results_frame(pairs)
 
 
 def results_frame(pairs: Sequence[tuple[Board, Result]]) -> pd.DataFrame:
@@ -30,7 +30,7 @@ def results_frame(pairs: Sequence[tuple[Board, Result]]) -> pd.DataFrame:
     rows = [
         {
             "dataset": board.dataset,
-            "setting": board.footing.setting,
+            "setting": board.conditions.setting,
             "method": result.method,
             "seed": result.seed,
             "status": result.outcome.status,
@@ -43,11 +43,13 @@ def results_frame(pairs: Sequence[tuple[Board, Result]]) -> pd.DataFrame:
             "inputs": "+".join(result.outcome.inputs),
             "backbone": result.outcome.backbone,
             "notes": "; ".join(result.outcome.notes),
-            "profile": board.footing.profile,
+            "profile": board.conditions.profile,
+            "ranked": board.conditions.candidates,
             "candidates": board.candidates,
             "queries": len(board.clusters),
             "synthetic": board.facts.synthetic,
             "data_fingerprint": board.facts.fingerprint,
+            **_variety(board, result.outcome),
         }
         for board, result in pairs
     ]
@@ -55,6 +57,14 @@ def results_frame(pairs: Sequence[tuple[Board, Result]]) -> pd.DataFrame:
     first += [f"{name}@{k}" for k in ks for name in ("recall", "ndcg")]
     frame = pd.DataFrame(rows)
     return frame.reindex(columns=[*first, *(column for column in frame if column not in first)])
+
+
+def _variety(board: Board, outcome: Outcome) -> dict[str, float | None]:
+    if outcome.suggestions is None:
+        return {}
+    outside = board.complement_queries
+    recall = float(outcome.ranks.recall(20)[outside].mean()) if len(outside) else None
+    return {"recall_outside_seed_categories": recall, **outcome.suggestions.model_dump()}
 
 
 def as_csv(frame: pd.DataFrame) -> str:

@@ -1,81 +1,66 @@
-"""The overview: methods by datasets, in the shape of the paper's Table 2."""
+"""The overview: each method's R@20 on each dataset, and its mean rank."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from bench.report.markup import bullets, latex_text, metric_label, page, table, text
+from bench.report.markup import bullets, page, table, text
 from bench.report.quoted import DIFFERENCE, quoted
-from bench.report.standings import HEADLINE, Row, Standings
-from bench.runs.records import Board, Footing
-from bench.runs.store import slug
+from bench.report.standings import FLOOR, Standings, few_candidates_warning
+from bench.report.tables import Grid, dataset_title
+from bench.results.records import SETTINGS, Conditions
+from bench.results.store import slug
 
 LEGEND = (
     "**Bold** is the best and _italic_ the runner-up. † marks an R@20 that a paired test cannot tell from the "
-    "leader's (5% level, Holm's correction)."
+    f"leader's (5% level, Holm's correction), and ↓ one that it does not find above `{FLOOR}`'s."
 )
 SMOKE_WARNING = "> The `smoke` profile uses tiny, random models to check that the code runs. These scores mean nothing."
 
 
-@dataclass(frozen=True)
-class Score:
-    """A printed value and its marks."""
-
-    value: float
-    place: int
-    ties_leader: bool
-
-    @classmethod
-    def of(cls, standings: Standings, row: Row, metric: str) -> "Score":
-        return cls(row.means[metric], standings.place(row, metric), metric == HEADLINE and standings.ties_leader(row))
-
-    def markdown(self) -> str:
-        return {0: "**{:.4f}**", 1: "_{:.4f}_"}.get(self.place, "{:.4f}").format(self.value) + "†" * self.ties_leader
-
-    def latex(self) -> str:
-        number = {0: r"\textbf{{{:.4f}}}", 1: r"\underline{{{:.4f}}}"}.get(self.place, "{:.4f}").format(self.value)
-        return number + r"$^\dagger$" * self.ties_leader
+def conditions_sentence(conditions: Conditions) -> str:
+    asked = {
+        "warm": "",
+        "cold": f"{conditions.cold_fraction:.0%} of the bundle items are kept out of training, and ranked among "
+        "themselves.",
+        "supervised": f"The bundles are tested in {conditions.folds} folds: the other folds join the training data, "
+        "and the tested fold's items are ranked.",
+    }
+    jointly = f"Pre-trained jointly on {text(', '.join(conditions.pretrained_with))}." * bool(
+        conditions.pretrained_with
+    )
+    return " ".join(filter(None, [f"Profile `{conditions.profile}`.", asked[conditions.setting], jointly]))
 
 
-def dataset_title(board: Board) -> str:
-    return board.dataset + (" (synthetic)" if board.facts.synthetic else "")
-
-
-def footing_sentence(footing: Footing) -> str:
-    parts = [f"Profile `{footing.profile}`."]
-    if footing.setting == "cold":
-        parts += [
-            f"{footing.cold_fraction:.0%} of the bundle items are kept out of training, and ranked among themselves."
-        ]
-    else:
-        parts += [f"Candidates: {'the whole catalogue' if footing.candidates == 'catalogue' else 'all bundle items'}."]
-    if footing.pretrained_with:
-        parts += [f"Pre-trained jointly on {text(', '.join(footing.pretrained_with))}."]
-    return " ".join(parts)
-
-
-def by_footing(all_standings: Sequence[Standings]) -> list[list[Standings]]:
-    """Datasets share a table only if they share a footing. Warm comes first, and the paper's datasets lead."""
-    groups: dict[Footing, list[Standings]] = defaultdict(list)
-    for standings in sorted(all_standings, key=lambda each: (not each.board.facts.bundlerec, each.board.dataset)):
-        groups[standings.board.footing].append(standings)
-    return [groups[footing] for footing in sorted(groups, key=lambda each: (each.setting != "warm", str(each)))]
+def grouped(all_standings: Sequence[Standings]) -> list[list[Standings]]:
+    """Tables stand side by side if one sentence describes them. Warm comes first, and the paper's datasets lead."""
+    groups: dict[tuple[int, str], list[Standings]] = defaultdict(list)
+    for standings in sorted(all_standings, key=lambda each: (not each.board.facts.bundlerec, each.board.place)):
+        conditions = standings.board.conditions
+        groups[SETTINGS.index(conditions.setting), conditions_sentence(conditions)].append(standings)
+    return [groups[key] for key in sorted(groups)]
 
 
 def overview_page(all_standings: Sequence[Standings], study_pages: Mapping[str, str]) -> str:
-    groups = by_footing(all_standings)
+    groups = grouped(all_standings)
     boards = {standings.board.dataset: standings.board for group in groups for standings in group}
     links = [
         f"[{text(dataset_title(board))}]({slug(name)}.md)"
         + (": not the paper's full data" if board.facts.incomplete else "")
         for name, board in boards.items()
     ]
-    blocks = ["# Leaderboard", "Given a bundle's other items, how high does each method rank the missing one?"]
-    blocks += [bullets(links), f"{LEGEND} Where a dash stands, the dataset's page says why there is no score."]
+    blocks = [
+        "# Leaderboard",
+        "Given a bundle's other items, how often is the missing one among a method's first 20 (R@20)? "
+        "Each dataset's page has the other metrics, intervals and costs, and says why a dash stands for a score.",
+        bullets(links),
+        f"{LEGEND} The items of the bundles are ranked, unless a column says `catalogue`. "
+        "The mean rank is over the columns, among the rows that have a score in each.",
+    ]
     for group in groups:
-        footing = group[0].board.footing
-        blocks += [f"## {footing.setting.title()}", SMOKE_WARNING * (footing.profile == "smoke")]
-        blocks += [footing_sentence(footing), markdown_grid(group)]
+        conditions = group[0].board.conditions
+        blocks += [f"## {conditions.setting.title()}", SMOKE_WARNING * (conditions.profile == "smoke")]
+        blocks += [f"> {text(warning)}" for each in group if (warning := few_candidates_warning(each.board))]
+        blocks += [conditions_sentence(conditions), Grid(group).markdown()]
     if study_pages:
         blocks += ["## The paper's studies", bullets(f"[{text(name)}]({path})" for name, path in study_pages.items())]
     if domains := [name for name, board in boards.items() if board.facts.bundlerec]:
@@ -83,60 +68,18 @@ def overview_page(all_standings: Sequence[Standings], study_pages: Mapping[str, 
     return page(*blocks, "Generated by `python -m bench leaderboard` from the files in `results/`.")
 
 
-def markdown_grid(group: Sequence[Standings], only: str = "") -> str:
-    columns, lines = _grid(group, only)
-    headers = [f"{text(dataset_title(each.board))} {metric_label(metric)}" for each, metric in columns]
-    rows = [
-        [family, text(label), *(score.markdown() if score else "-" for score in scores)]
-        for family, label, scores in lines
-    ]
-    return table(["Family", "Method", *headers], rows)
-
-
 def latex_tables(all_standings: Sequence[Standings]) -> str:
     blocks = ["% Generated by `python -m bench leaderboard`. Needs \\usepackage{booktabs}."]
-    for group in by_footing(all_standings):
-        (columns, lines), footing = _grid(group), group[0].board.footing
-        titles = [
-            rf"\multicolumn{{{len(each.metrics)}}}{{c}}{{{latex_text(dataset_title(each.board))}}}" for each in group
-        ]
-        body = [
-            f"% {footing.setting}, profile {footing.profile}"
-            + ": the scores mean nothing" * (footing.profile == "smoke"),
-            rf"\begin{{tabular}}{{ll{'r' * len(columns)}}}",
-            r"\toprule",
-            " & ".join(["", "", *titles]) + r" \\",
-            " & ".join(["Family", "Method", *(metric_label(metric) for _, metric in columns)]) + r" \\",
-        ]
-        for family, label, scores in lines:
-            cells = [family, latex_text(label), *(score.latex() if score else "--" for score in scores)]
-            body += [r"\midrule"] * bool(family) + [" & ".join(cells) + r" \\"]
-        blocks.append("\n".join([*body, r"\bottomrule", r"\end{tabular}"]))
+    for group in grouped(all_standings):
+        conditions = group[0].board.conditions
+        meaningless = ": the scores mean nothing" * (conditions.profile == "smoke")
+        blocks.append(f"% {conditions.setting}, profile {conditions.profile}{meaningless}\n{Grid(group).latex()}")
     return page(*blocks)
-
-
-def _grid(
-    group: Sequence[Standings], only: str = ""
-) -> tuple[list[tuple[Standings, str]], list[tuple[str, str, list[Score | None]]]]:
-    """The columns, and for each row its family (on the family's first row), label and scores."""
-    columns = [(each, metric) for each in group for metric in ([only] if only else each.metrics)]
-    scored = {(id(each), row.order): row for each in group for row in each.scored}
-    warm = group[0].board.footing.setting == "warm"
-    listed = {row.order: row for each in group for row in (each.rows if warm and not only else each.scored)}
-    lines, previous = [], ""
-    for order, row in sorted(listed.items()):
-        scores = [
-            Score.of(each, scored[id(each), order], metric) if (id(each), order) in scored else None
-            for each, metric in columns
-        ]
-        lines.append((row.latest.family if row.latest.family != previous else "", row.label, scores))
-        previous = row.latest.family
-    return columns, lines
 
 
 def _quoted_section(domains: Sequence[str]) -> list[str]:
     paper = quoted()["main"]
-    columns = [(domain, column) for domain in domains for column in paper.columns]
+    columns = [(domain, column) for domain in domains for column in paper.columns if column.endswith("@20")]
     rows = [[method, *(paper.value(method, *column) for column in columns)] for method in paper.rows]
     return [
         f"## Quoted from the paper ({paper.source})",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 DIFFERENCE = (
     "The paper trained BLIP on four GPUs, on the titles and images of 469,153 items and the published logs of "
-    "all three domains together. Scores from other data or another backbone are not on its footing."
+    "all three domains together. Scores from other data or another backbone are not comparable with its own."
 )
 
 

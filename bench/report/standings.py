@@ -1,20 +1,41 @@
 """A table's results as ranked rows, with their uncertainty."""
 
+import tomllib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from bench.evaluate.uncertainty import LEVEL, holm, intervals, paired_p_values
 from bench.report.quoted import quoted
-from bench.runs.records import EXTERNAL, Result
-from bench.runs.store import Table
+from bench.results.records import EXTERNAL, Board, Result
+from bench.results.store import Table
 from methods.corpus import Array
 from methods.method import Family
 
 HEADLINE = "recall@20"
 FAMILIES = [*Family, EXTERNAL]
+FLOOR: str = tomllib.loads(Path(__file__).with_name("rows.toml").read_text("utf-8"))["floor"]
+
+
+def tells_methods_apart(board: Board, metric: str) -> bool:
+    """Recall@k is 1 for any method where no query has more than k candidates besides its seeds."""
+    name, _, k = metric.partition("@")
+    seeds = 0 if board.conditions.setting == "cold" else int(board.bundle_sizes.min(initial=2**31)) - 1
+    return name != "recall" or board.candidates - seeds > int(k)
+
+
+def few_candidates_warning(board: Board) -> str:
+    if tells_methods_apart(board, HEADLINE):
+        return ""
+    warm = board.conditions.setting == "warm"
+    wider = " --candidates catalogue ranks all items, and not only those of the bundles." * warm
+    return (
+        f"{board.dataset} {board.conditions.setting}: with only {board.candidates} candidates, R@20 is 1 for every "
+        f"method, so no leader is named. Go by N@20 or by a smaller cut-off such as --k 3.{wider}"
+    )
 
 
 def label_of(result: Result) -> str:
@@ -25,12 +46,12 @@ def label_of(result: Result) -> str:
     return f"{result.method} ({', '.join(changes)})" if changes else result.method
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     """One variant of one method, over all its seeds."""
 
     results: list[Result]
-    ks: tuple[int, ...]
+    _metrics: dict[str, Array] = field(default_factory=dict)
 
     @property
     def latest(self) -> Result:
@@ -44,21 +65,22 @@ class Row:
     def scored(self) -> list[Result]:
         return sorted((result for result in self.results if result.outcome.status == "ok"), key=lambda r: r.seed)
 
-    @cached_property
-    def per_query(self) -> dict[str, Array]:
-        """Each metric for each query, averaged over the seeds."""
-        by_seed = [result.outcome.ranks.per_query(self.ks) for result in self.scored]
-        return {metric: np.mean([values[metric] for values in by_seed], axis=0) for metric in by_seed[0]}
+    def values(self, metric: str) -> Array:
+        """The metric for each query, averaged over the seeds."""
+        return self._by_seed(metric).mean(axis=0)
 
-    @cached_property
-    def means(self) -> dict[str, float]:
-        return {metric: float(values.mean()) for metric, values in self.per_query.items()}
+    def mean(self, metric: str) -> float:
+        return float(self._by_seed(metric).mean())
 
-    @property
-    def spread(self) -> float | None:
-        """The headline metric's standard deviation over seeds."""
-        means = [result.outcome.ranks.means()[HEADLINE] for result in self.scored]
-        return float(np.std(means, ddof=1)) if len(means) > 1 else None
+    def spread(self, metric: str) -> float | None:
+        """The standard deviation over seeds."""
+        return float(self._by_seed(metric).mean(axis=1).std(ddof=1)) if len(self.scored) > 1 else None
+
+    def _by_seed(self, metric: str) -> Array:
+        if metric not in self._metrics:
+            name, _, k = metric.partition("@")
+            self._metrics[metric] = np.array([getattr(result.outcome.ranks, name)(int(k)) for result in self.scored])
+        return self._metrics[metric]
 
     @property
     def seconds(self) -> float:
@@ -82,20 +104,30 @@ class Standings:
             variants[result.method, result.variant][result.seed] = result
         self.rows = sorted((self._row(list(seeds.values())) for seeds in variants.values()), key=lambda row: row.order)
         self.scored = [row for row in self.rows if row.scored]
+        self.has_leader = tells_methods_apart(self.board, HEADLINE)
 
     def _row(self, results: list[Result]) -> Row:
         """Seeds are averaged only if the same code and settings made them."""
         results.sort(key=lambda result: result.asked_at)
-        return Row([result for result in results if result.key == results[-1].key], self.ks)
+        return Row([result for result in results if result.key == results[-1].key])
 
     @cached_property
     def leader(self) -> Row:
-        return max(self.scored, key=lambda row: row.means[HEADLINE])
+        return max(self.scored, key=lambda row: row.mean(HEADLINE))
 
-    def place(self, row: Row, metric: str) -> int:
-        """0 for the best value as printed, 1 for the runner-up, and so on."""
-        values = sorted({round(other.means[metric], 4) for other in self.scored}, reverse=True)
-        return values.index(round(row.means[metric], 4))
+    def place(self, row: Row, metric: str) -> int | None:
+        """0 for the best value as printed, and 1 for the runner-up."""
+        values = sorted({round(other.mean(metric), 4) for other in self.scored}, reverse=True)
+        place = values.index(round(row.mean(metric), 4))
+        return place if place < 2 and tells_methods_apart(self.board, metric) else None
+
+    def at_floor(self, row: Row) -> bool:
+        """Whether a paired test fails to find the row above the floor's, where the table has that."""
+        floor = next((other for other in self.scored if other.label == FLOOR), row)
+        if floor is row:
+            return False
+        (p_value,) = paired_p_values(row.values(HEADLINE), floor.values(HEADLINE)[None], self.board.clusters)
+        return bool(p_value >= LEVEL or row.mean(HEADLINE) < floor.mean(HEADLINE))
 
     def interval(self, row: Row) -> Array:
         return self._intervals[id(row)]
@@ -109,7 +141,7 @@ class Standings:
 
     @cached_property
     def _intervals(self) -> dict[int, Array]:
-        values = np.array([row.per_query[HEADLINE] for row in self.scored])
+        values = np.array([row.values(HEADLINE) for row in self.scored])
         return dict(zip(map(id, self.scored), intervals(values, self.board.clusters), strict=True))
 
     @cached_property
@@ -117,6 +149,6 @@ class Standings:
         others = [row for row in self.scored if row is not self.leader]
         if not others:
             return {}
-        values = np.array([row.per_query[HEADLINE] for row in others])
-        adjusted = holm(paired_p_values(self.leader.per_query[HEADLINE], values, self.board.clusters))
+        values = np.array([row.values(HEADLINE) for row in others])
+        adjusted = holm(paired_p_values(self.leader.values(HEADLINE), values, self.board.clusters))
         return dict(zip(map(id, others), adjusted.tolist(), strict=True))

@@ -8,8 +8,8 @@ from bench.report.figures import Picture, draw_projection, draw_pruning
 from bench.report.markup import bullets, page, table, text
 from bench.report.overview import SMOKE_WARNING
 from bench.report.quoted import DIFFERENCE, quoted
-from bench.runs.records import Study
-from bench.runs.store import slug
+from bench.results.records import Study
+from bench.results.store import slug
 from methods.storage import digest
 
 HEADINGS = {
@@ -43,7 +43,7 @@ def study_files(studies: Sequence[Study]) -> dict[str, str | bytes | Picture]:
             blocks += [table(list(map(text, rows[0])), [list(row.values()) for row in rows])]
         if study.claims:
             claims = [[text(claim.statement), claim.verdict, text(claim.evidence)] for claim in study.claims]
-            blocks += [table(["The paper's claim", "Here it", "Evidence"], claims)]
+            blocks += [table(["Claim", "Here it", "Evidence"], claims)]
     return {f"{name}.studies.md": page(*blocks), **pictures}
 
 

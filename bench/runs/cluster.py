@@ -1,64 +1,91 @@
-"""Tasks on a Ray cluster. All machines must see the data, plugins and cache under the same paths."""
+"""Jobs on a Ray cluster. All machines must see the data, plugins and cache under the same paths."""
 
 import logging
 import os
 import secrets
 import site
+import sys
 import tempfile
-import uuid
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from unittest.mock import patch
 
-from bench.runs.prepare import forget_datasets
-from bench.runs.progress import Display
-from bench.runs.records import Outcome
-from bench.runs.task import Task, execute, unscored
+from bench.runs.environment import calm_torch
+from bench.runs.jobs import Job, Runner, Stopped
+from bench.runs.worker import Worker
+from methods.cache import Busy
+from methods.errors import UserError
 
+T = TypeVar("T")
 RETRIES = 2
+BUSY_SECONDS = 3
 TOKEN = secrets.token_hex(32)
 """Ray reads its token once in a process, so each cluster that we start must have the same."""
-_last_run = ""
 
 
-class RayExecutor:
-    """Joins the cluster that the caller has joined or that `RAY_ADDRESS` names, or else starts a private one."""
+def joins_cluster() -> bool:
+    """Whether `RAY_ADDRESS` names a cluster, or the caller has joined one. If not, a private one is started."""
+    return bool(os.environ.get("RAY_ADDRESS") or ("ray" in sys.modules and sys.modules["ray"].is_initialized()))
 
-    def __init__(self, devices: int) -> None:
-        self._cleanup, self._run = ExitStack(), uuid.uuid4().hex
-        own_cluster = not os.environ.get("RAY_ADDRESS")
-        with patch.dict(os.environ, self._private_environment() if own_cluster else {}):
+
+class Cluster(Runner):
+    def __init__(self, cpus: int = 1, time_limit: float | None = None) -> None:
+        if find_spec("ray") is None:
+            raise UserError("The Ray executor needs Ray. Install it with `pip install ray`.")
+        self._cleanup, private = ExitStack(), not joins_cluster()
+        self._cpus, self._time_limit = float(os.environ.get("BENCH_TASK_CPUS", cpus)), time_limit
+        with patch.dict(os.environ, self._private_environment() if private else {}):
             import ray
 
             if not ray.is_initialized():
-                local = {"address": "local", "include_dashboard": False} if own_cluster else {}
+                local = {"address": "local", "include_dashboard": False} if private else {}
                 ray.init(logging_level=logging.ERROR, **local)
                 self._cleanup.callback(ray.shutdown)
-        resources = ray.cluster_resources()
-        gpus = devices if resources.get("GPU") else 0
-        cpus = float(os.environ.get("BENCH_TASK_CPUS", devices))
-        self.slots = max(int(resources["GPU"] // gpus if gpus else resources.get("CPU", 1) // cpus), 1)
-        self._remote = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=RETRIES)(_execute)
+        self._nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
-    def run(self, tasks: Sequence[Task], display: Display) -> Iterator[tuple[int, Outcome]]:
+    @property
+    def has_gpus(self) -> bool:
+        return any(node.get("GPU") for node in self._nodes)
+
+    def slots(self, gpus: int) -> int:
+        request = {kind: amount for kind, amount in (("CPU", self._cpus), ("GPU", gpus)) if amount}
+        slots = sum(int(min(node.get(kind, 0) // amount for kind, amount in request.items())) for node in self._nodes)
+        if not slots:  # Ray would wait for ever
+            raise UserError(
+                f"A task needs {self._cpus:g} CPUs and {gpus} GPUs, and no node of the cluster has that many. "
+                "Lower --devices or BENCH_TASK_CPUS, or start a larger node first."
+            )
+        return slots
+
+    def map(self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
         import ray
 
-        waiting = dict(enumerate(tasks))
-        running: dict[Any, int] = {}
+        for gpus in {job.gpus for job in jobs}:
+            self.slots(gpus)
+        # With one call for each process, no task meets the datasets or the plugin code that an earlier one loaded.
+        remote = ray.remote(num_cpus=self._cpus, max_retries=RETRIES, max_calls=1)(_attempt)
+        waiting, running = list(range(len(jobs))), dict[Any, int]()
         while waiting or running:
-            unfinished = {(tasks[at].spec, tasks[at].seed, tasks[at].method) for at in (*waiting, *running.values())}
-            for position, task in list(waiting.items()):
-                if not any((task.spec, task.seed, method) in unfinished for method in task.after):
-                    running[self._remote.remote(waiting.pop(position), self._run)] = position
-            display.start(f"{len(running)} tasks on the cluster")
+            for position in waiting:
+                job = jobs[position]
+                running[remote.options(num_gpus=job.gpus).remote(job, self._time_limit)] = position
+            waiting = []
             (finished,), _ = ray.wait(list(running))
             try:
-                outcome = ray.get(finished)
+                answer = ray.get(finished)
             except ray.exceptions.RayError as error:
-                outcome = unscored("failed", f"its Ray task could not finish ({type(error).__name__})")
-            yield running.pop(finished), outcome
+                answer = UserError(f"its Ray task could not finish ({type(error).__name__})")
+            if isinstance(answer, OSError):
+                raise answer
+            if isinstance(answer, Busy):  # it has given its GPU back, and queues again
+                waiting.append(running.pop(finished))
+                time.sleep(BUSY_SECONDS)
+            else:
+                yield running.pop(finished), answer
 
     def close(self) -> None:
         self._cleanup.close()
@@ -81,11 +108,15 @@ class RayExecutor:
         }
 
 
-def _execute(task: Task, run: str) -> Outcome:
-    global _last_run
+def _attempt(job: Job[T], time_limit: float | None) -> T | Stopped | Busy | OSError:
     if real_home := os.environ.get("BENCH_REAL_HOME"):
         os.environ["HOME"] = real_home
-    if run != _last_run:  # a worker may outlive a run, and the files may have changed since
-        forget_datasets()
-        _last_run = run
-    return execute(task, lambda *_: None)
+    calm_torch()
+    try:
+        if time_limit is None:
+            return job.attempt()
+        with closing(Worker(time_limit)) as worker:  # only another process can be stopped at any moment
+            ((_, answer),) = worker.map([job])
+            return answer
+    except (Busy, OSError) as error:
+        return error

@@ -1,6 +1,8 @@
 """The contract tests, which every method must pass, built in or not."""
 
+import sys
 import tempfile
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from bench.data.source import DEMO
-from bench.runs.prepare import load_trial
+from bench.evaluate.best import best_candidates
+from bench.protocol.queries import leave_one_out
+from bench.runs.experiment import Experiment
 from bench.runs.setup import Options, make_setup
-from bench.runs.task import Task
+from bench.runs.task import make_tasks
+from methods.context import Report
 from methods.corpus import Array, Items
 from methods.embeddings import Embeddings, row_norms
 from methods.errors import Skip, UserError, explain
@@ -23,61 +28,90 @@ TOLERANCE = 1e-3
 
 def check_method(name: str, **options: Unpack[Options]) -> dict[str, str]:
     """Each check's problem, or the empty string where it passes. It trains twice on `demo`, in scratch caches."""
-    options.setdefault("profile", "smoke")
+    return demo_experiment(name, **options).do(run_checks)
+
+
+def demo_experiment(name: str, **options: Unpack[Options]) -> Experiment:
+    options["profile"] = options.get("profile") or "smoke"
     setup = make_setup(**options)
-    (spec,) = setup.specs([DEMO], ["cold"], cold_fraction=0.1)
-    plan, trial = setup.plan(setup.registry(), name), load_trial(spec)
-    items = trial.items(np.arange(len(trial.numbers)))
-    problems = {}
+    (task,) = make_tasks(setup, DEMO, "cold", cold_fraction=0.1, follow_run=False)
+    return Experiment(setup, task, setup.registry[name].name)
+
+
+def run_checks(experiment: Experiment, report: Report) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as scratch:
+        checks = Checks(experiment, report, Path(scratch))
+        if problem := checks.attempt(lambda: checks.embed_everything()):
+            return {"one finite row per item": problem}
+        return {"one finite row per item": ""} | {name: checks.attempt(check) for name, check in checks.named().items()}
 
-        def embed(asked: Items, cache: str = "first") -> Embeddings:
-            task = Task(replace(setup, cache_dir=Path(scratch, cache)), spec, name)
-            return task.model(lambda *_: None).embed(asked)
 
-        def attempt(check: str, problem: Callable[[], str]) -> None:
-            try:
-                problems[check] = problem()
-            except Skip as skip:
-                raise UserError(f"'{name}' cannot be checked on the demo data: {skip}") from None
-            except Exception as error:
-                problems[check] = explain(error)
+class Checks:
+    """Each returns its problem, or the empty string."""
 
-        first: list[Embeddings] = []
-        attempt("one finite row per item", lambda: first.append(embed(items)) or "")  # type: ignore[func-returns-value]
-        if not first:
-            return problems
-        (whole,) = first
-        saved = _saved_models(Path(scratch, "first"))
-        everything, unseen = np.arange(len(items)), items.ids >= len(trial.corpus)
-        shuffled = np.random.default_rng(0).permutation(len(items))
+    def __init__(self, experiment: Experiment, report: Report, scratch: Path) -> None:
+        self.experiment, self.report, self.scratch = experiment, report, scratch
+        trial = experiment.task.trial
+        self.items = trial.items(np.arange(len(trial.numbers)))
+        self.unseen = np.flatnonzero(self.items.ids >= len(trial.corpus))
+        self.shuffled = np.random.default_rng(0).permutation(len(self.items))
 
-        def same_rows(rows: Array, cure: str, cache: str = "first") -> str:
-            return "" if _agree(whole, rows, embed(items[rows], cache)) else cure
+    def named(self) -> dict[str, Callable[[], str]]:
+        everything = np.arange(len(self.items))
+        return {
+            "row order": lambda: self.same_rows(self.shuffled, "rows must follow the order of `items`"),
+            "other items": lambda: self.same_rows(self.shuffled[:7], "vectors depend on other items; fit on `corpus`"),
+            "missing content": self.without_content,
+            "unseen items": self.unseen_items,
+            "queries one by one": self.queries_one_by_one,
+            "fitted once": lambda: "a later call fitted again" * (self.saved_models() != self.saved),
+            "same seed, same output": lambda: self.same_rows(everything, "draw from `context.seed` alone", "second"),
+        }
 
-        def without_content() -> str:
-            blank = np.full(3, "", dtype=object)
-            bare = Items(len(trial.numbers) + np.arange(3), blank, blank, blank, blank)
-            embed(bare)
-            embed(replace(items[:3], titles=blank, categories=blank))
-            embed(replace(items[:3], images=blank, image_digests=blank))
-            return ""
+    def attempt(self, check: Callable[[], str]) -> str:
+        try:
+            return check()
+        except Skip as skip:
+            raise UserError(f"'{self.experiment.method}' cannot be checked on the demo data: {skip}") from None
+        except Exception as error:
+            own_file = getattr(sys.modules[type(self.experiment.plan.method).__module__], "__file__", None)
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own_file]
+            where = [f"\n      {Path(frame.filename).name}, line {frame.lineno}: {frame.line}" for frame in frames]
+            return explain(error) + "".join(where[-1:])
 
-        def unseen_items() -> str:
-            if plan.entry.cold and not whole.present[unseen].any():
-                return "no unseen item has a vector; register the method with cold=False"
-            return same_rows(np.flatnonzero(unseen), "unseen items get other vectors when they come alone")
+    def embed(self, items: Items, cache: str = "first") -> Embeddings:
+        setup = replace(self.experiment.setup, cache_dir=self.scratch / cache)
+        return replace(self.experiment, setup=setup).model(self.report).embed(items)
 
-        def fitted_once() -> str:
-            return "" if _saved_models(Path(scratch, "first")) == saved else "a later call fitted again"
+    def embed_everything(self) -> str:
+        self.whole, self.saved = self.embed(self.items), self.saved_models()
+        return ""
 
-        attempt("row order", lambda: same_rows(shuffled, "rows must follow the order of `items`"))
-        attempt("other items", lambda: same_rows(shuffled[:7], "vectors depend on the other items; fit on `corpus`"))
-        attempt("missing content", without_content)
-        attempt("unseen items", unseen_items)
-        attempt("fitted once", fitted_once)
-        attempt("same seed, same output", lambda: same_rows(everything, "draw from `context.seed` alone", "second"))
-    return problems
+    def saved_models(self) -> dict[Path, int]:
+        return {path: path.stat().st_mtime_ns for path in self.scratch.glob("first/models/*/*.npz")}
+
+    def same_rows(self, rows: Array, cure: str, cache: str = "first") -> str:
+        return "" if _agree(self.whole, rows, self.embed(self.items[rows], cache)) else cure
+
+    def without_content(self) -> str:
+        blank = np.full(3, "", dtype=object)
+        self.embed(Items(len(self.items) + np.arange(3), blank, blank, blank, blank))
+        self.embed(replace(self.items[:3], titles=blank, categories=blank))
+        self.embed(replace(self.items[:3], images=blank, image_digests=blank))
+        return ""
+
+    def unseen_items(self) -> str:
+        if self.experiment.plan.entry.cold and not self.whole.present[self.unseen].any():
+            return "no unseen item has a vector; register the method with cold=False"
+        return self.same_rows(self.unseen, "unseen items get other vectors when they come alone")
+
+    def queries_one_by_one(self) -> str:
+        """Runs `encode_seeds` and `reorder`, where the method has them."""
+        queries, candidates = leave_one_out(np.repeat([0, 1], [2, 4]), self.shuffled[:6]), np.arange(len(self.items))
+        _, together = best_candidates(self.whole, queries, candidates, 1)
+        _, alone = best_candidates(self.whole, queries[:1], candidates, 1)
+        same = np.allclose(together[0], alone[0], rtol=TOLERANCE, atol=1e-6)
+        return "" if same else "a query's scores depend on the other queries, or on their padding"
 
 
 def _agree(whole: Embeddings, rows: Array, part: Embeddings) -> bool:
@@ -93,7 +127,3 @@ def _agree(whole: Embeddings, rows: Array, part: Embeddings) -> bool:
         ):
             return False
     return True
-
-
-def _saved_models(cache_dir: Path) -> dict[Path, int]:
-    return {path: path.stat().st_mtime_ns for path in cache_dir.glob("models/*/*.npz")}

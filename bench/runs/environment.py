@@ -22,6 +22,9 @@ LIBRARIES = (
     "recbole",
     "torch-geometric",
     "accelerate",
+    "sentence-transformers",
+    "implicit",
+    "lightgbm",
 )
 
 
@@ -47,5 +50,5 @@ def calm_torch() -> None:
     """For the harness's own processes, before torch is imported."""
     # Its threads spin while they wait, which is tens of times slower once another job takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
-    # Importing torch-geometric sets this off, and users can do nothing about it.
+    # torch-geometric sets this off. The torch that removes the function is ruled out in pyproject.toml.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")

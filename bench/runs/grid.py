@@ -1,151 +1,145 @@
-"""Fills a store with the results of methods x trials x seeds, doing only what is missing."""
+"""Fills a store with the results of methods x tasks x seeds, doing only what is missing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from bench.protocol import trial as protocol
-from bench.runs.executors import open_executor
-from bench.runs.prepare import TrialSpec, forget_datasets, load_trial
-from bench.runs.progress import Display
-from bench.runs.records import EXTERNAL, Board, Outcome, Result
+from bench.results.records import EXTERNAL, Board, Outcome, Result
+from bench.results.store import Store, Table, current
+from bench.runs.experiment import Experiment
+from bench.runs.jobs import Job, Stopped
+from bench.runs.progress import say
+from bench.runs.scoring import outcome_of, score, score_file
 from bench.runs.setup import Setup
-from bench.runs.store import Store, current
-from bench.runs.task import Task, unscored
+from bench.runs.task import Task, forget_datasets
 from bench.vectors import read_vectors
 from cirp.files import digest_path
 from methods.corpus import Input
-from methods.errors import UserError
-from methods.fingerprint import code_digest
-from methods.plan import Plan
-from methods.storage import digest
+from methods.errors import Skip, UserError, explain
 
 NOT_RUN = Outcome(status="failed")
 
 
 @dataclass
 class Cell:
-    """A place in the grid, and the result that fills it."""
+    """A place in the grid: the result to fill in, and the job that gives its outcome or the reason why none can."""
 
-    task: Task
+    label: str
     board: Board
     result: Result
-    plan: Plan | None = None
-    verdict: Outcome | None = None
-    """The outcome, where it is known without running anything."""
+    job: Job[Outcome] | Stopped
 
 
-def method_cells(
-    setup: Setup, boards: Mapping[TrialSpec, Board], methods: Sequence[str], seeds: Sequence[int]
-) -> list[Cell]:
-    registry, protocol_code = setup.registry(), code_digest(protocol.__name__)
-    plans = {name: setup.plan(registry, name) for name in methods if name not in registry.broken}
-    cells = []
-    for spec, board in boards.items():
-        for name in sorted(methods, key=lambda name: len(_ancestors(plans[name])) if name in plans else 0):
-            for seed in seeds:
-                if (plan := plans.get(name)) is None:
-                    result = Result(method=name, family=EXTERNAL, seed=seed, key="", outcome=NOT_RUN)
-                    verdict = unscored("failed", f"the plugin {registry.broken[name]}")
-                    cells.append(Cell(Task(setup, spec, name, seed), board, result, verdict=verdict))
-                    continue
-                result = Result(
-                    method=name,
-                    family=plan.entry.family.value,
-                    seed=seed,
-                    key=digest(plan.key, protocol_code),
-                    code=plan.code,
-                    config=plan.config,
-                    changes=plan.changes,
-                    tuning=setup.tunings.get(name),
-                    outcome=NOT_RUN,
-                )
-                task = Task(setup, spec, name, seed, after=_ancestors(plan))
-                cells.append(Cell(task, board, result, plan, _why_not(plan, board)))
-    return cells
+def method_cell(experiment: Experiment, board: Board) -> Cell:
+    setup, method = experiment.setup, experiment.method
+    result = Result(method=method, family=EXTERNAL, seed=experiment.seed, key="", outcome=NOT_RUN)
+    try:
+        plan, offered = experiment.plan, frozenset(map(Input, board.inputs))
+        described: dict[str, Any] = {
+            "family": plan.entry.family.value,
+            "key": plan.key,
+            "code": plan.code,
+            "config": plan.config,
+        }
+        described |= {"depends_on": plan.depends_on, "changes": plan.changes, "tuning": setup.tunings.get(method)}
+    except (Exception, SystemExit) as error:  # a plugin's own code runs here
+        return Cell(experiment.label, board, result, UserError(explain(error)))
+    if board.conditions.setting == "cold" and not plan.entry.cold:
+        reason = "needs an item's own purchases, which cold items lack"
+    else:
+        reason = plan.entry.lacks(offered) or plan.unavailable(offered)
+    job = Skip(reason) if reason else experiment.job(score)
+    return Cell(experiment.label, board, result.model_copy(update=described), job)
 
 
-def vector_cell(setup: Setup, spec: TrialSpec, board: Board, name: str, path: Path) -> Cell:
+def vector_cell(setup: Setup, task: Task, board: Board, name: str, path: Path) -> Cell:
     if not path.is_file():
         raise UserError(f"There is no vector file '{path}'. Check the path.")
-    content = digest_path(path)[:12]
-    key = digest(content, code_digest(protocol.__name__))
-    result = Result(method=name, family=EXTERNAL, seed=0, key=key, config={"sha256": content}, outcome=NOT_RUN)
-    cold = unscored("skipped", "vectors made elsewhere may have been trained on the cold items")
-    task = Task(setup, spec, name, vectors=path.resolve())
-    return Cell(task, board, result, verdict=cold if spec.footing.setting == "cold" else None)
+    content, label = digest_path(path)[:12], f"{task.label} {name}"
+    about = {"config": {"sha256": content}, "depends_on": {"the file": content}}
+    result = Result(method=name, family=EXTERNAL, seed=0, key=content, outcome=NOT_RUN).model_copy(update=about)
+    if task.conditions.setting != "warm":
+        return Cell(label, board, result, Skip("vectors made elsewhere may have been trained on what is held out"))
+    # A bad file is the user's mistake, to be told before anything is run or stored.
+    read_vectors(path).select(task.trial.catalogue.item_ids[task.trial.embedded])
+    return Cell(label, board, result, Job(label, partial(score_file, task, path.resolve()), setup.cache_dir))
 
 
-def fill(store: Store, cells: Sequence[Cell], executor_name: str) -> None:
-    """Give each cell its result, and store each as soon as it is known."""
-    tables = store.tables()
-    stored = {_identity(table.board, result): result for table in tables for result in _scores_last(table.results)}
-    shown = {_identity(table.board, result) for table in current(tables) for result in table.latest()}
-    known, pending = [], []
-    for cell in cells:
-        old = stored.get(_identity(cell.board, cell.result))
-        if old and old.outcome.status == "ok":
-            outcome: Outcome | None = old.outcome
-        else:
-            outcome = cell.verdict
-        if outcome is None:
-            pending.append(cell)
-            _check_vectors(cell.task)
-        else:
-            cell.result = cell.result.model_copy(update={"outcome": outcome, "asked_at": old.asked_at if old else 0})
-            unchanged = old is not None and old.model_dump_json() == cell.result.model_dump_json()
-            known.append((cell, unchanged and _identity(cell.board, cell.result) in shown))
+def fill(setup: Setup, store: Store, tables: Sequence[Table], cells: Sequence[Cell]) -> None:
+    """Give each cell its outcome, and store each as soon as it is known. `tables` are the stored ones."""
     forget_datasets()  # the worker has its own copy
-
-    for board in {(cell.board.dataset, cell.board.key): cell.board for cell in cells}.values():
-        store.save_board(board)
-    for cell, up_to_date in known:
-        if not up_to_date:
+    scores = {_place(each.board, old): old for each in tables for old in each.results if old.outcome.status == "ok"}
+    shown = {_place(each.board, old): old for each in current(tables) for old in each.latest()}
+    pending: list[tuple[Cell, Job[Outcome]]] = []
+    for cell in cells:
+        place = _place(cell.board, cell.result)
+        if place in scores and not setup.rerun_since and _still_holds(scores[place], cell):
+            cell.result = scores[place].model_copy(update={"ks": cell.result.ks})
+        elif isinstance(cell.job, Job):
+            pending.append((cell, cell.job))
+            continue
+        else:
+            cell.result.outcome = outcome_of(cell.job)
+            if isinstance(cell.job, UserError):
+                say(f"{cell.label}: failed: {cell.job}")
+        if place not in shown or _content(shown[place]) != _content(cell.result):
             cell.result = store.save(cell.board, cell.result)
-    with Display(len(pending)) as display:
-        for cell, _ in known:
-            if cell.result.outcome.status == "failed":
-                display.say(_line(cell))
-        if reused := sum(cell.result.outcome.status == "ok" for cell, _ in known):
-            display.say(f"{reused} results are stored already; {len(pending)} to run.")
-        if pending:
-            with open_executor(executor_name, pending[0].task.setup.devices) as executor:
-                for position, outcome in executor.run([cell.task for cell in pending], display):
-                    cell = pending[position]
-                    cell.result = store.save(cell.board, cell.result.model_copy(update={"outcome": outcome}))
-                    display.finish(_line(cell))
+    _announce(setup, cells, [cell for cell, _ in pending], scores)
+    if not pending:
+        return
+    compared = moved = 0
+    with setup.runner() as runner:
+        answers = runner.map([job for _, job in pending])
+        for done, (position, answer) in enumerate(answers, 1):
+            cell, outcome = pending[position][0], outcome_of(answer)
+            cell.result = store.save(cell.board, cell.result.model_copy(update={"outcome": outcome}))
+            line = f"{outcome.status}: {answer}"
+            if outcome.status == "ok":
+                line = f"R@20 {_recall(cell.result):.4f} in {outcome.seconds:.1f} s"
+                if old := scores.get(_place(cell.board, cell.result)):
+                    change = _recall(cell.result) - _recall(old)
+                    compared, moved = compared + 1, moved + bool(change)
+                    line += f" ({change:+.4f} from the stored score)" if change else " (as stored)"
+            say(f"[{done}/{len(pending)}] {cell.label}: {line}")
+    if compared:
+        say(f"R@20 differs from the stored score in {moved} of {compared} results that were made again.")
 
 
-def _identity(board: Board, result: Result) -> tuple[str | int, ...]:
-    return board.dataset, board.key, result.method, result.variant, result.seed, result.key
+def _place(board: Board, result: Result) -> tuple[str | int, ...]:
+    return board.dataset, board.key, result.method, result.variant, result.seed
 
 
-def _scores_last(results: list[Result]) -> list[Result]:
-    return sorted(results, key=lambda result: result.outcome.status == "ok")
+def _content(result: Result) -> str:
+    return result.model_dump_json(exclude={"asked_at"})
 
 
-def _ancestors(plan: Plan) -> tuple[str, ...]:
-    return tuple(name for other in plan.prerequisites.values() for name in (other.name, *_ancestors(other)))
+def _recall(result: Result) -> float:
+    return float(result.outcome.ranks.recall(20).mean())
 
 
-def _why_not(plan: Plan, board: Board) -> Outcome | None:
-    if board.footing.setting == "cold" and not plan.entry.cold:
-        return unscored("skipped", "needs an item's own purchases, which cold items lack")
-    offered = frozenset(map(Input, board.inputs))
-    reason = plan.entry.lacks(offered) or plan.unavailable(offered)
-    return unscored("skipped", reason) if reason else None
+def _still_holds(old: Result, cell: Cell) -> bool:
+    """Where weights cannot be had just now, their revision is unknown, and all else must be the same."""
+    if isinstance(cell.job, Skip):
+        return cell.result.depends_on.items() <= old.depends_on.items()
+    return old.key == cell.result.key
 
 
-def _check_vectors(task: Task) -> None:
-    """A bad vector file is the user's mistake, to be told before anything is run or stored."""
-    if task.vectors:
-        trial = load_trial(task.spec)
-        read_vectors(task.vectors).select(trial.catalogue.item_ids[trial.embedded])
-
-
-def _line(cell: Cell) -> str:
-    outcome, task = cell.result.outcome, cell.task
-    if outcome.status == "ok":
-        return f"{task.label}: R@20 {outcome.ranks.recall(20).mean():.4f} in {outcome.seconds:.1f} s"
-    trace = f" (details in {task.log_file})" if outcome.status == "failed" and task.log_file.exists() else ""
-    return f"{task.label}: {outcome.status}: {outcome.reason}{trace}"
+def _announce(
+    setup: Setup, cells: Sequence[Cell], pending: Sequence[Cell], scores: dict[tuple[str | int, ...], Result]
+) -> None:
+    """Say how much there is to do, and why any stored result is made again."""
+    reused = sum(cell.result.outcome.status == "ok" for cell in cells)
+    if reused and not pending:
+        say(f"Every result is stored already ({reused}), so nothing is computed. Give --rerun to make them again.")
+    elif reused:
+        say(f"Results: {reused} stored already, {len(pending)} to run.")
+    reasons = []
+    for cell in pending:
+        if (old := scores.get(_place(cell.board, cell.result))) and not setup.rerun_since:
+            was, now = old.depends_on, cell.result.depends_on
+            changed = [part for part in now | was if was.get(part) != now.get(part)]
+            reasons.append(f"{cell.result.method} runs again, because of a change in {' and '.join(changed)}.")
+    for reason in dict.fromkeys(reasons):
+        say(reason)

@@ -1,7 +1,7 @@
-"""Progress on standard error: bars on a terminal, and an occasional line in a log."""
+"""Progress on standard error: a bar on a terminal, and an occasional line in a log."""
 
+import sys
 import time
-from types import TracebackType
 from typing import Self
 
 from rich.console import Console
@@ -10,50 +10,39 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 LOG_SECONDS = 20
 
 
+def say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
 class Display:
-    def __init__(self, total: int = 0) -> None:
-        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
-        self._bars = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeElapsedColumn(),
-            TimeRemainingColumn(),
-            console=self._console,
-            transient=True,
-            disable=not self._console.is_terminal,
-        )
-        self._overall = self._bars.add_task("", total=total, visible=total > 1)
-        self._stage = self._bars.add_task("", total=None, visible=False)
-        self._label, self._description = "", ""
+    """The stages of one piece of work. The process that does the work draws them."""
+
+    def __init__(self, label: str) -> None:
+        console = Console(stderr=True)
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        times = TimeElapsedColumn(), TimeRemainingColumn()
+        self._bars = Progress(*columns, *times, console=console, transient=True, disable=not console.is_terminal)
+        self._stage = self._bars.add_task(label, total=None)
+        self._label, self._description = label, ""
         self._began = self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
-        self._bars.start()
+        if not self._bars.disable:
+            self._bars.start()
+            self._bars.console.show_cursor()  # a worker that is killed could not show it again
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._bars.stop()
-
-    def say(self, line: str) -> None:
-        self._console.print(line)
-
-    def start(self, label: str) -> None:
-        self._label, self._description = label, ""
-        self._bars.update(self._overall, description="all tasks")
-        self._bars.reset(self._stage, description=label, visible=True)
+    def __exit__(self, *_: object) -> None:
+        if not self._bars.disable:
+            self._bars.stop()
 
     def report(self, description: str, done: int, total: int) -> None:
         now = time.monotonic()
         if description != self._description or not done:
             self._description, self._began, self._logged = description, now, now
-            self._bars.reset(self._stage, description=f"{self._label}: {description}", total=total, visible=True)
+            self._bars.reset(self._stage, description=f"{self._label}: {description}", total=total)
         self._bars.update(self._stage, completed=done)
-        if not self._console.is_terminal and 0 < done < total and now - self._logged > LOG_SECONDS:
+        if self._bars.disable and 0 < done < total and now - self._logged > LOG_SECONDS:
             self._logged = now
             left = (now - self._began) * (total - done) / done
-            self.say(f"  {self._label}: {description} {done}/{total}, about {left:.0f} s left")
-
-    def finish(self, line: str) -> None:
-        self._bars.advance(self._overall)
-        self.say(line)
+            say(f"  {self._label}: {description} {done}/{total}, about {left:.0f} s left")

@@ -1,35 +1,42 @@
 """The options that every command shares, checked and resolved."""
 
-import tomllib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from pydantic import ValidationError
-
-from bench.data.source import Source, locate
+from bench.arguments import choice, words
 from bench.folders import cache_folder, data_folder
-from bench.runs.prepare import TrialSpec, board_of, forget_datasets
-from bench.runs.records import Board, Footing, Tuning
-from cirp.devices import native_precision
+from bench.results.records import Tuning
+from bench.runs.cluster import Cluster, joins_cluster
+from bench.runs.devices import find_device, visible_gpus
+from bench.runs.jobs import Runner
+from bench.runs.overrides import combinations, read_config
+from bench.runs.worker import Worker
+from methods.device import Device
 from methods.errors import UserError, unknown
 from methods.fingerprint import forget_code
 from methods.method import Profile
 from methods.plan import Overrides, Plan, make_plan
-from methods.registry import Registry, discover
-
-TUNING_TABLE = "tuning"
+from methods.registry import Entry, Registry, discover, script_methods
 
 
 class Options(TypedDict, total=False):
-    """Keyword arguments of every function that runs a method."""
+    """Keyword arguments of every function that runs a method. None stands for the default."""
 
-    profile: str
+    profile: str | None
     overrides: Overrides | None
     config: Path | str | None
     plugins: Sequence[Path | str] | None
-    devices: int
+    pretrain: str | Sequence[Path | str] | None
+    device: str | None
+    devices: int | None
+    executor: str | None
+    time_limit: float | None
+    rerun: bool | None
     data_dir: Path | str | None
     cache_dir: Path | str | None
 
@@ -38,123 +45,108 @@ class Options(TypedDict, total=False):
 class Setup:
     profile: Profile
     overrides: dict[str, dict[str, Any]]
-    plugins: tuple[Path, ...]
-    devices: int
+    tunings: dict[str, Tuning]
+    plugin_files: tuple[Path, ...]
+    """Those that import. Workers get no others."""
+    broken_plugins: dict[str, str]
+    script_methods: tuple[Entry, ...]
+    """Those of the calling script or notebook. Workers get them by value."""
+    pretrain: tuple[str, ...]
+    device: Device
+    worker_environment: dict[str, str]
+    on_ray: bool
+    time_limit: float | None
+    rerun_since: float
+    """Under `--rerun`, when the command began. Else 0."""
     data_dir: Path
     cache_dir: Path
-    tunings: dict[str, Tuning]
-    loaded_plugins: tuple[Path, ...]
-    """Those of `plugins` that import. Workers get no others."""
 
+    @cached_property
     def registry(self) -> Registry:
-        return discover(self.plugins)
+        registry = discover(self.plugin_files, self.script_methods, known_to_load=True)
+        registry.broken |= self.broken_plugins
+        return registry
 
-    def plan(self, registry: Registry, method: str) -> Plan:
-        return make_plan(registry, method, self.profile, self.overrides, native_precision("cpu"))
+    @cached_property
+    def _plans(self) -> dict[str, Plan]:
+        return {}
 
-    def specs(
-        self,
-        datasets: Iterable[str | Path],
-        settings: Iterable[str] = ("warm",),
-        cold_fraction: float | None = None,
-        candidates: str = "bundles",
-        pretrain: str | None = None,
-    ) -> list[TrialSpec]:
-        paper = self.profile is Profile.PAPER
-        settings = [choice("setting", setting, ("warm", "cold")) for setting in settings]
-        candidates = choice("choice of candidates", candidates, ("bundles", "catalogue"))
-        pretrain = choice("pre-training", pretrain or ("joint" if paper else "separate"), ("separate", "joint"))
-        cold_fraction = (1.0 if paper else 0.5) if cold_fraction is None else cold_fraction
-        if not 0 < cold_fraction <= 1:
-            raise UserError(f"The cold fraction is {cold_fraction}. Give a number above 0 and at most 1.")
-        sources = self._sources(datasets)
-        joint = pretrain == "joint" and len(sources) > 1
-        partners = tuple(sorted(sources, key=lambda source: source.name)) if joint else ()
-        footings = [
-            Footing(
-                profile=self.profile.value,
-                setting=setting,
-                cold_fraction=cold_fraction if setting == "cold" else 0,
-                candidates=candidates if setting == "warm" else "bundles",
-                pretrained_with=tuple(source.name for source in partners),
-            )
-            for setting in dict.fromkeys(settings)
-        ]
-        return [TrialSpec(source, footing, partners) for source in sources for footing in footings]
+    def plan(self, method: str) -> Plan:
+        if method not in self._plans:
+            self._plans[method] = make_plan(self.registry, method, self.profile, self.overrides, self.device.precision)
+        return self._plans[method]
 
-    def board(self, spec: TrialSpec) -> Board:
-        board = board_of(spec, self.cache_dir)
-        if self.profile is Profile.PAPER and board.facts.incomplete:
-            raise UserError(f"The paper profile needs the complete data. {board.facts.incomplete}")
-        return board
+    def with_settings(self, method: str, **settings: Any) -> "Setup":
+        return replace(self, overrides={**self.overrides, method: {**self.overrides.get(method, {}), **settings}})
 
-    def _sources(self, datasets: Iterable[str | Path]) -> list[Source]:
-        sources = list(dict.fromkeys(locate(str(name), self.data_dir, self.cache_dir) for name in datasets))
-        names = [source.name for source in sources]
-        if not sources:
-            raise UserError("No dataset was given. Name one, such as --datasets demo.")
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise UserError(f"Two datasets go by the name '{repeated[0]}'. Rename one of their folders.")
-        return sources
+    @contextmanager
+    def runner(self) -> Iterator[Runner]:
+        with closing(
+            Cluster(self.device.count, self.time_limit)
+            if self.on_ray
+            else Worker(self.time_limit, self.worker_environment)
+        ) as runner:
+            yield runner
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker finds and plans the methods for itself, from the code that it has imported."""
+        return {name: value for name, value in vars(self).items() if name not in ("registry", "_plans")}
 
 
 def make_setup(**options: Unpack[Options]) -> Setup:
-    if extra := sorted(set(options) - set(Options.__annotations__)):
-        raise unknown("option", extra[0], Options.__annotations__)
-    forget_datasets()
-    forget_code()
-    config = options.get("config")
-    overrides, tunings = _read_config(Path(config)) if config else ({}, {})
-    for method, settings in (options.get("overrides") or {}).items():
-        overrides[method] = {**overrides.get(method, {}), **settings}
-    if (devices := options.get("devices", 1)) < 1:
-        raise UserError(f"The number of devices is {devices}. Give 1 or more.")
-    plugins = tuple(Path(plugin).resolve() for plugin in options.get("plugins") or ())
-    registry = discover(plugins)
-    setup = Setup(
-        Profile(choice("profile", options.get("profile", "laptop"), Profile)),
-        overrides,
-        plugins,
-        devices,
-        data_folder(options.get("data_dir")),
-        cache_folder(options.get("cache_dir")),
-        tunings,
-        tuple(registry.files),
-    )
-    for method in overrides.keys() - registry.broken.keys():
-        setup.plan(registry, method)  # a mistyped setting is an error even if its method does not run
+    setup, *others = make_setups(**options)
+    if others:
+        raise UserError("Only `run` takes a list of values for a setting. Give one value.")
     return setup
 
 
-def choice(kind: str, given: str, allowed: Iterable[str]) -> Any:
-    if given.lower() not in (names := [str(name) for name in allowed]):
-        raise unknown(kind, given, names)
-    return given.lower()
+def make_setups(**options: Unpack[Options]) -> list[Setup]:
+    """A setup for each combination of listed settings."""
+    if extra := sorted(set(options) - set(Options.__annotations__)):
+        raise unknown("option", extra[0], Options.__annotations__)
+    forget_code()
+    config, time_limit = options.get("config"), options.get("time_limit")
+    overrides, tunings = read_config(Path(config)) if config else ({}, {})
+    for method, settings in (options.get("overrides") or {}).items():
+        overrides[method] = {**overrides.get(method, {}), **settings}
+    if time_limit is not None and not 0 < time_limit < 1e9:
+        raise UserError(f"The time limit is {time_limit:g}. Give a number of seconds above 0.")
+    registry = discover(map(Path, options.get("plugins") or ()), script_methods())
+    profile = Profile(choice("profile", options.get("profile") or "laptop", Profile))
+    on_ray = choice("executor", options.get("executor") or "local", ("local", "ray")) == "ray"
+    asked_device, cache_dir = (options.get("device") or "auto").lower(), cache_folder(options.get("cache_dir"))
+    setup = Setup(
+        profile=profile,
+        overrides=overrides,
+        tunings=tunings,
+        plugin_files=tuple(registry.files),
+        broken_plugins=registry.broken,
+        script_methods=script_methods(),
+        pretrain=tuple(words(options.get("pretrain"))),
+        device=_device(asked_device, options.get("devices"), profile, on_ray, cache_dir),
+        worker_environment=visible_gpus(asked_device),
+        on_ray=on_ray,
+        time_limit=time_limit,
+        rerun_since=time.time() if options.get("rerun") else 0,
+        data_dir=data_folder(options.get("data_dir")),
+        cache_dir=cache_dir,
+    )
+    setups = [replace(setup, overrides=each) for each in combinations(overrides, registry)]
+    for each in setups:
+        for method in overrides.keys() - registry.broken.keys():
+            each.plan(method)  # a mistyped setting is an error even if its method does not run
+    return setups
 
 
-def words(given: str | Path | Iterable[Any] | None) -> list[str]:
-    """A list, or text with commas, as a list of words."""
-    parts = given.split(",") if isinstance(given, str) else [given] if isinstance(given, Path) else given
-    return [word for part in (() if parts is None else parts) if (word := str(part).strip())]
-
-
-def numbers(kind: str, given: int | str | Iterable[int], least: int) -> list[int]:
-    parts = words([given] if isinstance(given, int) else given)
-    if not parts or not all(part.isdecimal() and least <= int(part) < 2**31 for part in parts):
-        raise UserError(f"'{','.join(parts)}' is not a list of {kind}. Give whole numbers from {least}, with commas.")
-    return list(dict.fromkeys(map(int, parts)))
-
-
-def _read_config(path: Path) -> tuple[dict[str, dict[str, Any]], dict[str, Tuning]]:
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-        tunings = {name: Tuning.model_validate(about) for name, about in dict(tables.pop(TUNING_TABLE, {})).items()}
-    except FileNotFoundError:
-        raise UserError(f"There is no config file '{path}'. Check the path.") from None
-    except ValidationError:
-        raise UserError(f"The [{TUNING_TABLE}] table of {path} is damaged. Remove it, or tune again.") from None
-    except (ValueError, TypeError) as error:
-        raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from None
-    if loose := [key for key, value in tables.items() if not isinstance(value, Mapping)]:
-        raise UserError(f"In {path}, '{loose[0]}' belongs to no method. Put it under a heading such as [lightgcn].")
-    return tables, tunings
+def _device(asked: str, count: int | None, profile: Profile, on_ray: bool, cache_dir: Path) -> Device:
+    if (count := 1 if count is None else count) < 1:
+        raise UserError(f"The number of devices is {count}. Give 1 or more.")
+    if on_ray and ":" in asked:
+        raise UserError(f"Ray gives each task its GPUs, so it cannot honour '{asked}'. Give --device cuda.")
+    device = find_device(asked, count, on_ray and joins_cluster(), cache_dir)
+    if profile is Profile.PAPER and count > 1 and asked == "auto" and device.kind == "cpu":
+        raise UserError(
+            f"--devices is {count}, but torch sees no GPU, and the paper profile would take months on a processor. "
+            "Check the GPU's driver, use --profile laptop, or insist with --device cpu."
+        )
+    return device

@@ -1,129 +1,160 @@
-"""One method on one trial with one seed. Local and Ray workers both run `execute`."""
+"""A task: one dataset under one set of conditions."""
 
-import re
-import traceback
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
-import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
-from bench.evaluate.metrics import Ranks
-from bench.evaluate.ranking import rank
-from bench.protocol.trial import corpus_key
-from bench.protocol.validation import Validator, without_purchases
-from bench.runs.environment import hardware, libraries
-from bench.runs.prepare import TrialSpec, load_trial
-from bench.runs.records import Outcome
+from bench.arguments import choice, words
+from bench.data.load import load
+from bench.data.source import Source, locate
+from bench.evaluate import suggestions
+from bench.protocol import folds, trial
+from bench.protocol.corpus import Catalogue
+from bench.protocol.trial import Trial
+from bench.results.records import SETTINGS, Conditions
+from bench.results.store import write_file
+from bench.runs.progress import say
 from bench.runs.setup import Setup
-from bench.vectors import read_vectors
-from cirp.files import atomic_path
 from methods.cache import Cache
-from methods.context import Provenance, Report
-from methods.corpus import CONTENT
-from methods.device import Device
-from methods.errors import Skip, UserError, explain
-from methods.model import Model, TrainingData
-from methods.registry import discover
+from methods.errors import UserError
+from methods.fingerprint import code_digest
+from methods.method import Profile
 from methods.storage import digest
 
-LONGEST_REASON = 400
-LOCAL_PATH = re.compile(r"(?<![\w.:/])(?:[A-Za-z]:\\|/)(?:[^\s/\\'\":]+[/\\])+")
+SOURCES = TypeAdapter(tuple[Source, ...])
 
 
 @dataclass(frozen=True)
 class Task:
-    setup: Setup
-    spec: TrialSpec
-    method: str
-    seed: int = 0
-    vectors: Path | None = None
-    on_validation: bool = False
-    """Train without the held-out baskets and score those. The test bundles play no part."""
-    unlogged: float = 0
-    """The share of the validation items whose purchases are hidden too."""
-    after: tuple[str, ...] = ()
-    """The methods that this one builds on. Their tasks on the same trial go first."""
+    """It is small, and any process can load its data from it."""
+
+    source: Source
+    conditions: Conditions
+    trained_on: tuple[Source, ...]
+    """The dataset itself, or all datasets of a joint pre-training."""
 
     @property
     def label(self) -> str:
-        seed = f" seed {self.seed}" if self.seed else ""
-        return f"{self.spec.source.name} {self.spec.footing.setting} {self.method}{seed}"
+        return f"{self.source.name} {self.conditions.setting}"
 
     @property
-    def log_file(self) -> Path:
-        return self.setup.cache_dir / "failures" / f"{self.method}-{digest(self.label)[:8]}.txt"
+    def trial(self) -> Trial:
+        """The training data and the test queries. In the supervised setting, those without any bundle to train on."""
+        return _trial(self)
 
-    def model(self, report: Report, data: TrainingData | None = None, cache: Cache | None = None) -> Model:
-        setup, trial = self.setup, load_trial(self.spec)
-        plan = setup.plan(discover(setup.loaded_plugins, known_to_load=True), self.method)
-        data = data or TrainingData(trial.corpus, trial.corpus_key, trial.validator)
-        device = Device("cpu", setup.devices, plan.precision)
-        return Model(plan, lambda _: data, self.seed, device, cache or Cache(setup.cache_dir), report)
+    def trials(self) -> list[Trial]:
+        """What is scored: the trial, or each fold."""
+        if self.conditions.setting != "supervised":
+            return [self.trial]
+        catalogues = {source: catalogue_of(source) for source in self.trained_on}
+        return folds.make_folds(catalogues[self.source], self.conditions.folds, list(catalogues.values()))
 
 
-def execute(task: Task, report: Report) -> Outcome:
-    """Whatever the method raises becomes the outcome's reason."""
+def make_tasks(
+    setup: Setup,
+    datasets: str | Path | Iterable[str | Path],
+    settings: str | Iterable[str] = "warm",
+    cold_fraction: float | None = None,
+    candidates: str | None = None,
+    fold_count: int = 5,
+    follow_run: bool = True,
+) -> list[Task]:
+    """With `follow_run`, a dataset is pre-trained with the datasets that `run` last used, unless the user says."""
+    forget_datasets()
+    chosen = dict.fromkeys(choice("setting", setting, SETTINGS) for setting in words(settings))
+    if not chosen:
+        raise UserError(f"No setting was given. Choose from: {', '.join(SETTINGS)}.")
+    cold_fraction = (1.0 if setup.profile is Profile.PAPER else 0.5) if cold_fraction is None else cold_fraction
+    if not 0 < cold_fraction <= 1:
+        raise UserError(f"The cold fraction is {cold_fraction}. Give a number above 0 and at most 1.")
+    sources, tasks = _sources(setup, words(datasets)), []
+    protocol = code_digest(trial.__name__, folds.__name__, suggestions.__name__)
+    for source in sources:
+        ranked = choice("choice of candidates", candidates or source.candidates, ("bundles", "catalogue"))
+        trained_on = (follow_run and _as_last_run(setup, source)) or _partners(setup, source, sources)
+        for setting in chosen:
+            conditions = Conditions(
+                profile=setup.profile.value,
+                setting=setting,
+                cold_fraction=cold_fraction if setting == "cold" else 0,
+                candidates=ranked if setting == "warm" else "bundles",
+                pretrained_with=tuple(each.name for each in trained_on) if len(trained_on) > 1 else (),
+                folds=fold_count if setting == "supervised" else 0,
+                protocol=protocol,
+            )
+            tasks.append(Task(source, conditions, trained_on))
+    return tasks
+
+
+def remember_partners(setup: Setup, tasks: Iterable[Task]) -> None:
+    """Lets the other commands find the model that `run` trained."""
+    for task in tasks:
+        if task.conditions.setting == "warm":
+            write_file(_partners_file(setup, task.source), SOURCES.dump_json(task.trained_on))
+
+
+def forget_datasets() -> None:
+    """Drop what this process has loaded."""
+    catalogue_of.cache_clear()
+    _trial.cache_clear()
+
+
+@lru_cache(maxsize=8)
+def catalogue_of(source: Source) -> Catalogue:
+    return Catalogue(load(source))
+
+
+@lru_cache(maxsize=2)
+def _trial(task: Task) -> Trial:
+    conditions, catalogues = task.conditions, {source: catalogue_of(source) for source in task.trained_on}
+    whole = conditions.candidates == "catalogue"
+    return trial.make_trial(catalogues[task.source], conditions.cold_fraction, whole, list(catalogues.values()))
+
+
+def _sources(setup: Setup, datasets: Iterable[str]) -> list[Source]:
+    sources = list(dict.fromkeys(locate(name, setup.data_dir, setup.cache_dir) for name in datasets))
+    names = [source.name for source in sources]
+    if not sources:
+        raise UserError("No dataset was given. Name one, such as --datasets demo.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"Two datasets go by the name '{repeated[0]}'. Rename one of their folders.")
+    return sources
+
+
+def _partners(setup: Setup, source: Source, asked_together: list[Source]) -> tuple[Source, ...]:
+    match [word.lower() for word in setup.pretrain]:
+        case ["joint"]:
+            others = asked_together
+        case ["separate"]:
+            others = []
+        case []:
+            others = asked_together if setup.profile is Profile.PAPER else []
+        case _:
+            others = _sources(setup, setup.pretrain)
+    return _with(source, others)
+
+
+def _as_last_run(setup: Setup, source: Source) -> tuple[Source, ...]:
+    if setup.pretrain:
+        return ()
     try:
-        ranks, provenance, seconds = _score_file(task) if task.vectors else _score_method(task, report)
-        return Outcome(
-            status="ok",
-            seconds=round(seconds, 2),
-            inputs=provenance.inputs or [],
-            backbone=without_paths(provenance.backbone),
-            notes=[without_paths(note) for note in provenance.notes],
-            details=provenance.details,
-            libraries=libraries(),
-            hardware=hardware(),
-            above=ranks.above,
-            tied=ranks.tied,
-        )
-    except Skip as skip:
-        return unscored("skipped", str(skip))
-    except UserError as error:
-        return unscored("failed", str(error))
-    except (Exception, SystemExit) as error:
-        with suppress(OSError), atomic_path(task.log_file) as scratch:
-            scratch.write_text(traceback.format_exc(), "utf-8")
-        return unscored("failed", explain(error))
+        partners = _with(source, SOURCES.validate_json(_partners_file(setup, source).read_bytes()))
+    except (FileNotFoundError, ValidationError):
+        return ()
+    if len(partners) > 1:
+        names = ", ".join(each.name for each in partners)
+        say(f"{source.name}: pre-trained jointly on {names}, as in the last run. `--pretrain separate` trains alone.")
+    return partners
 
 
-def unscored(status: Literal["skipped", "failed"], reason: str) -> Outcome:
-    return Outcome(status=status, reason=" ".join(without_paths(reason).split())[:LONGEST_REASON])
+def _with(source: Source, others: Iterable[Source]) -> tuple[Source, ...]:
+    by_name = {each.name: each for each in (*others, source)}
+    return tuple(by_name[name] for name in sorted(by_name))
 
 
-def without_paths(text: str) -> str:
-    """Stored results are shared, so a local path keeps only its last part."""
-    return LOCAL_PATH.sub("", text)
-
-
-def _score_method(task: Task, report: Report) -> tuple[Ranks, Provenance, float]:
-    trial, cache = load_trial(task.spec), Cache(task.setup.cache_dir)
-    model = task.model(report, cache=cache)
-    items, queries, candidates = trial.items(trial.embedded), trial.queries, trial.candidates
-    if task.on_validation:
-        reads = model.reads & trial.corpus.inputs
-        validation = trial.validator(reads & CONTENT or reads)
-        if validation is None:
-            raise Skip("the log gives too few validation queries for this method's inputs")
-        items, queries = validation.items, validation.queries
-        train = without_purchases(validation.train, items.ids, task.unlogged)
-        model = task.model(report, TrainingData(train, corpus_key(train), Validator(train)), cache)
-        candidates = np.arange(len(items))
-    context = model.context
-    with cache.stopwatch.measure("embedding") as bill:
-        embeddings = model.embed(items)
-    with context.progress("ranking", len(queries)) as advance:
-        ranks = rank(embeddings, queries, candidates, advance)
-    context.record(without_vector=int((~embeddings.present[candidates]).sum()))
-    return ranks, context.provenance, sum(bill.values())
-
-
-def _score_file(task: Task) -> tuple[Ranks, Provenance, float]:
-    assert task.vectors is not None
-    trial, file = load_trial(task.spec), read_vectors(task.vectors)
-    embeddings = file.select(trial.catalogue.item_ids[trial.embedded])
-    details = {"without_vector": int((~embeddings.present[trial.candidates]).sum())}
-    notes = ["made elsewhere, so what it was trained on is not audited", *filter(None, [file.note])]
-    return rank(embeddings, trial.queries, trial.candidates), Provenance(notes=notes, details=details), 0.0
+def _partners_file(setup: Setup, source: Source) -> Path:
+    name = digest(source.name, str(source.folder), setup.profile)
+    return Cache(setup.cache_dir).folder("pretraining", name) / "datasets.json"

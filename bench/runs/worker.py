@@ -1,64 +1,79 @@
-"""The worker process. It reads tasks on standard input and answers on standard output."""
+"""Jobs in one worker process on this machine."""
 
-import gc
+import multiprocessing
 import os
-import pickle
-import queue
+import re
 import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import TypeVar
 
-REPORT_SECONDS = 0.1
+import psutil
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from bench.runs.environment import calm_torch
+from bench.runs.jobs import Job, Runner, Stopped
+from methods.errors import UserError
+
+T = TypeVar("T")
+WATCH_SECONDS = 0.2
 
 
-def main() -> None:
+class Worker(Runner):
+    """One process serves job after job, so that libraries are imported once. It starts with the first job."""
+
+    def __init__(self, time_limit: float | None = None, environment: Mapping[str, str] | None = None) -> None:
+        self._time_limit = time_limit
+        # loky replaces a worker that has grown by 300 MB, which importing torch alone does.
+        self._environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18", **(environment or {})}
+        self._pool: ProcessPoolExecutor | None = None
+
+    def map(self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
+        for position, job in enumerate(jobs):
+            answer = self._attempt(job)
+            if isinstance(answer, UserError):
+                self.close()  # the job may have left the process in any state
+            yield position, answer
+
+    def close(self) -> None:
+        """End the worker, and all that it has started."""
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+    def _attempt(self, job: Job[T]) -> T | Stopped:
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),), env=self._environment)
+        try:
+            return self._pool.submit(job.attempt).result(self._time_limit)
+        except TimeoutError:
+            return UserError(f"it ran past the time limit of {self._time_limit:g} s")
+        except BrokenProcessPool as error:
+            ending = re.search(r"{(\w+)\((-?\d+)\)}", str(error))  # such as {SIGKILL(-9)} or {EXIT(3)}
+            if ending is None:
+                return UserError(f"its process could not take the job ({error})")
+            hint = ", as happens when memory runs out" * (ending[1] == "SIGKILL")
+            how = f"was ended by {ending[1]}{hint}" if int(ending[2]) < 0 else f"exited with code {ending[2]}"
+            return UserError(f"its process {how}")
+
+
+def _settle_in(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
-    inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    # Whatever a method prints or reads must not touch the pipes.
-    os.dup2(2, 1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    sys.path[:] = pickle.load(inbox)
-
-    from bench.runs.environment import calm_torch
-    from bench.runs.task import execute
-
+    os.dup2(2, 1)  # standard output is for the command's answer, whatever a method prints
+    sys.stdout = sys.stderr
+    multiprocessing.set_start_method(None, force=True)  # methods get the platform's default, and not loky's
     calm_torch()
-    tasks: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(inbox, tasks), daemon=True).start()
-    sending, last_report = threading.Lock(), 0.0
-
-    def send(message: Any) -> None:
-        with sending:
-            outbox.write(pickle.dumps(message))
-            outbox.flush()
-
-    def report(description: str, done: int, total: int) -> None:
-        nonlocal last_report
-        if done in (0, total) or time.monotonic() - last_report > REPORT_SECONDS:
-            last_report = time.monotonic()
-            send((description, done, total))
-
-    while True:
-        send(execute(tasks.get(), report))
-        gc.collect()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
-def _listen(inbox: BinaryIO, tasks: "queue.Queue[Any]") -> None:
-    """Ends the worker and all that it started as soon as the parent is gone, even if that was killed."""
-    import psutil
-
-    try:
-        while True:
-            tasks.put(pickle.load(inbox))
-    finally:
-        for child in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()
-        os._exit(0)
-
-
-if __name__ == "__main__":
-    main()
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot end its worker."""
+    while os.getppid() == parent:
+        time.sleep(WATCH_SECONDS)
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    os._exit(0)

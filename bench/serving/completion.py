@@ -1,18 +1,21 @@
 """Completing partial bundles from the catalogue."""
 
-import sys
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
+from bench.arguments import words
 from bench.data.tables import clean_ids, read_table
-from bench.evaluate.scoring import Scorer
-from bench.runs.setup import Options, make_setup, words
-from bench.serving.model import Model
-from bench.serving.search import best_candidates
+from bench.evaluate.best import best_candidates
+from bench.runs.experiment import Experiment
+from bench.runs.progress import say
+from bench.runs.setup import Options
+from bench.serving.search import quickest_search
+from methods.context import Report
 from methods.corpus import Array
 from methods.errors import UserError
 from methods.validation import Queries
@@ -35,32 +38,36 @@ def complete(
     """
     if k < 1:
         raise UserError(f"k is {k}. Ask for 1 or more completions.")
-    model = Model.of(make_setup(**options), dataset, method, seed)
-    catalogue, asked = model.trial.catalogue, _partial_bundles(items, bundles)
+    asked, stock = _partial_bundles(items, bundles), None if in_stock is None else _stock_list(in_stock)
+    return Experiment.warm(method, dataset, seed, **options).do(partial(_complete, asked=asked, stock=stock, k=k))
+
+
+def _complete(experiment: Experiment, report: Report, asked: pd.DataFrame, stock: Array | None, k: int) -> pd.DataFrame:
+    trial = experiment.task.trial
+    catalogue = trial.catalogue
     index = pd.Index(catalogue.item_ids)
     seeds = index.get_indexer(asked["item_id"])
     if (seeds < 0).any():
         raise UserError(f"{_some(asked['item_id'][seeds < 0])} not in the catalogue. Use the dataset's own item ids.")
-    candidates = np.arange(len(index)) if in_stock is None else _stock(in_stock, index)
+    candidates = np.arange(len(index)) if stock is None else _in_catalogue(stock, index)
 
     embedded = np.union1d(candidates, seeds)
-    embeddings = model.embed(model.trial.items(embedded))
+    embeddings = experiment.model(report).embed(trial.items(embedded))
     numbers, bundle_ids = pd.factorize(asked["bundle_id"])
     seeds = np.searchsorted(embedded, seeds)[np.argsort(numbers, kind="stable")]
     groups = np.arange(len(bundle_ids))
     queries = Queries(seeds, np.append(0, np.cumsum(np.bincount(numbers))), np.full(len(groups), -1), groups)
     answerable = np.bincount(queries.owners, embeddings.present[seeds]) > 0
-    scorer = Scorer(embeddings, np.searchsorted(embedded, candidates))
-    if not answerable.any() or not len(scorer.scored):
+    candidates = np.searchsorted(embedded, candidates)
+    if not answerable.any() or not embeddings.present[candidates].any():
         which = "the candidates" if answerable.any() else "the given items"
-        raise UserError(f"'{method}' has no vector for any of {which}. Try a method that reads other inputs.")
-    if not answerable.all():
-        print(
-            f"Of the bundles, {_some(bundle_ids[~answerable])} left out: no item of theirs has a vector.",
-            file=sys.stderr,
+        raise UserError(
+            f"'{experiment.method}' has no vector for any of {which}. Try a method that reads other inputs."
         )
+    if not answerable.all():
+        say(f"Of the bundles, {_some(bundle_ids[~answerable])} left out: no item of theirs has a vector.")
 
-    rows, scores = best_candidates(scorer, queries[answerable], k)
+    rows, scores = best_candidates(embeddings, queries[answerable], candidates, k, quickest_search(embeddings))
     query, place = np.nonzero(rows >= 0)
     found = embedded[rows[query, place]]
     return pd.DataFrame(
@@ -89,18 +96,21 @@ def _partial_bundles(
     return table.assign(item_id=clean_ids(table["item_id"])).drop_duplicates(ignore_index=True)
 
 
-def _stock(in_stock: Path | str | Iterable[str], index: pd.Index) -> Array:
+def _stock_list(in_stock: Path | str | Iterable[str]) -> Array:
     listed = (
         read_table(Path(in_stock), ["item_id"], catalogue=True)["item_id"]
         if isinstance(in_stock, Path | str)
         else in_stock
     )
-    item_ids = np.array(words(listed), dtype=object)
+    return np.array(words(listed), dtype=object)
+
+
+def _in_catalogue(item_ids: Array, index: pd.Index) -> Array:
     found = index.get_indexer(item_ids)
     if not (found >= 0).any():
         raise UserError("No item in stock is in the catalogue. Use the dataset's own item ids.")
     if (found < 0).any():
-        print(f"In stock, {_some(item_ids[found < 0])} not in the catalogue, and left out.", file=sys.stderr)
+        say(f"In stock, {_some(item_ids[found < 0])} not in the catalogue, and left out.")
     return np.unique(found[found >= 0])
 
 

@@ -2,8 +2,8 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,16 @@ from bench.evaluate.metrics import Ranks
 from bench.evaluate.ranking import rank
 from bench.evaluate.uncertainty import LEVEL, paired_p_values
 from bench.protocol.trial import Trial
-from bench.runs.prepare import TrialSpec, load_trial
-from bench.runs.progress import Display
-from bench.runs.records import Claim
+from bench.results.records import Claim
+from bench.runs.boards import board_of
+from bench.runs.experiment import Experiment
+from bench.runs.jobs import Runner, without_paths
+from bench.runs.progress import say
 from bench.runs.setup import Setup
-from bench.runs.task import Task, without_paths
+from bench.runs.task import Task
+from methods.context import Provenance, Report
 from methods.corpus import Array
 from methods.embeddings import Embeddings
-from methods.errors import Skip, UserError
 
 
 @cache
@@ -33,7 +35,7 @@ class Measured:
     embeddings: Embeddings
     ranks: Ranks
     clusters: Array
-    details: dict[str, Any]
+    provenance: Provenance
 
     @property
     def hits(self) -> Array:
@@ -43,40 +45,44 @@ class Measured:
         return {"R@20": round(float(self.hits.mean()), 6), "N@20": round(float(self.ranks.ndcg(20).mean()), 6)}
 
 
+@dataclass
 class Lab:
-    def __init__(self, setup: Setup, warm: TrialSpec, cold: TrialSpec, seed: int, display: Display) -> None:
-        self.setup, self.specs, self.seed, self.display = setup, {"warm": warm, "cold": cold}, seed, display
-        self.subject = setup.plan(setup.registry(), design()["subject"])
-        self.notes: list[str] = []
+    setup: Setup
+    runner: Runner
+    tasks: Mapping[str, Task]
+    """By setting: `warm` and `cold`."""
+    seed: int
+    notes: list[str] = field(default_factory=list)
 
     @property
     def trial(self) -> Trial:
-        return load_trial(self.specs["warm"])
+        return self.tasks["warm"].trial
 
     def measure(
         self, arm: str, settings: Mapping[str, Any] | None = None, trained: str = "warm", asked: str = "warm"
     ) -> Measured:
         """Train under one setting, and score on the queries and candidates of one."""
-        recipe, subject = design()["arms"][arm], self.subject.name
-        encoder = self.subject.config[design()["encoder_setting"]]
-        changed = {**self.setup.overrides.get(subject, {}), **recipe.get("settings", {}), **(settings or {})}
-        setup = replace(self.setup, overrides={**self.setup.overrides, subject: changed})
-        task = Task(setup, self.specs[trained], recipe.get("method", subject).format(encoder=encoder), self.seed)
-        label = " ".join([task.spec.source.name, trained, arm, *map(str, (settings or {}).values())])
-        self.display.start(label)
-        trial, model = load_trial(task.spec), task.model(self.display.report)
-        try:
-            embeddings = model.embed(trial.items(trial.embedded))
-        except Skip as skip:
-            raise UserError(f"The study cannot run on {task.spec.source.name}: {task.method} {skip}") from None
-        provenance = model.context.provenance
-        trained_here = provenance.details.get("training_pairs") and task.method == subject
-        said = [f"backbone {provenance.backbone}", *provenance.notes] if trained_here else []
-        self.notes += [note for note in map(without_paths, said) if note not in self.notes]
-        test = load_trial(self.specs[asked])
-        ranks = rank(embeddings, test.queries, test.candidates)
-        self.display.say(f"{label}: R@20 {ranks.recall(20).mean():.4f}")
-        return Measured(embeddings, ranks, self.setup.board(self.specs[asked]).clusters, provenance.details)
+        recipe, subject = design()["arms"][arm], design()["subject"]
+        encoder = self.setup.plan(subject).config[design()["encoder_setting"]]
+        setup = self.setup.with_settings(subject, **recipe.get("settings", {}) | dict(settings or {}))
+        method = recipe.get("method", subject).format(encoder=encoder)
+        label = " ".join([self.tasks[trained].label, arm, *map(str, (settings or {}).values())])
+        work = partial(_measure, asked=self.tasks[asked], clusters=board_of(setup, self.tasks[asked]).clusters)
+        measured = self.runner.call(
+            replace(Experiment(setup, self.tasks[trained], method, self.seed).job(work), label=label)
+        )
+        if method == subject and (about := measured.provenance).details.get("training_pairs"):
+            said = map(without_paths, [f"backbone {about.backbone}", *about.notes])
+            self.notes += [note for note in said if note not in self.notes]
+        say(f"{label}: R@20 {measured.hits.mean():.4f}")
+        return measured
+
+
+def _measure(experiment: Experiment, report: Report, asked: Task, clusters: Array) -> Measured:
+    trial, model = experiment.task.trial, experiment.model(report)
+    embeddings = model.embed(trial.items(trial.embedded))
+    ranks = rank(embeddings, asked.trial.queries, asked.trial.candidates)
+    return Measured(embeddings, ranks, clusters, model.context.provenance)
 
 
 def claim_higher(statement: str, higher: Array, lower: Array, clusters: Array, what: str = "R@20") -> Claim:

@@ -2,29 +2,38 @@
 
 from typing import Any, TypeAlias
 
-from bench.runs.records import Claim
+from bench.results.records import Claim
 from bench.studies.lab import Lab, claim_beats, claim_higher, design
 
 Findings: TypeAlias = tuple[list[dict[str, Any]], list[Claim]]
 
+BEATS_WHITENING = "Relational training beats whitening alone (our control, not the paper's)"
 MARGINAL = 0.05
 """Our reading of "little impact" and "a marginal drop": at most this share of R@20 is lost."""
 
 
 def ablation(lab: Lab) -> Findings:
-    arms = {"frozen": "frozen", "-ITC&CIC": "fine-tuned", "-ITC": "without-itc", "-RP": "unpruned", "CIRP": "full"}
+    arms = {
+        "frozen": "frozen",
+        "whitened": "whitened",
+        "-ITC&CIC": "fine-tuned",
+        "-ITC": "without-itc",
+        "-RP": "unpruned",
+        "CIRP": "full",
+    }
     found = {model: lab.measure(arm) for model, arm in arms.items()}
     return [{"model": model, **each.scores()} for model, each in found.items()], [
         claim_beats("ITC and CIC together beat the encoder that they start from", found["CIRP"], found["-ITC&CIC"]),
         claim_beats("Without ITC, CIRP is worse", found["CIRP"], found["-ITC"]),
         claim_beats("CIC alone is worse than no pre-training at all", found["-ITC&CIC"], found["-ITC"]),
         claim_beats("Pruning raises the score", found["CIRP"], found["-RP"]),
+        claim_beats(BEATS_WHITENING, found["CIRP"], found["whitened"]),
     ]
 
 
 def cold(lab: Lab) -> Findings:
     lab.notes.append("every row is scored on the cold queries and candidates, so only the training differs")
-    found = {"frozen": lab.measure("frozen", asked="cold")}
+    found = {"frozen": lab.measure("frozen", asked="cold"), "whitened": lab.measure("whitened", None, "cold", "cold")}
     for model, arm in (("fine-tuned", "fine-tuned"), ("CIRP-RP", "unpruned")):
         found |= {
             f"{model}, {trained}": lab.measure(arm, trained=trained, asked="cold") for trained in ("warm", "cold")
@@ -34,6 +43,7 @@ def cold(lab: Lab) -> Findings:
         claim_beats(
             "On unseen items, CIRP still beats the encoder that it starts from", unseen, found["fine-tuned, cold"]
         ),
+        claim_beats(f"{BEATS_WHITENING}, on unseen items", unseen, found["whitened"]),
         claim_higher(
             f"Being unseen costs little (taken as under {MARGINAL:.0%})",
             unseen.hits,
@@ -55,13 +65,13 @@ def pruning(lab: Lab) -> Findings:
             "pruning": kind,
             "ratio": ratio,
             **each.scores(),
-            "training pairs": each.details["training_pairs"],
-            "training seconds": round(float(each.details["train_seconds"]), 1),
+            "training pairs": each.provenance.details["training_pairs"],
+            "training seconds": round(float(each.provenance.details["train_seconds"]), 1),
         }
         for (kind, ratio), each in found.items()
     ]
     whole, most, middle = found["none", 0.0], found["learned", ratios[-1]], ratios[len(ratios) // 2]
-    share = most.details["train_seconds"] / max(whole.details["train_seconds"], 1e-9)
+    share = most.provenance.details["train_seconds"] / max(whole.provenance.details["train_seconds"], 1e-9)
     return rows, [
         claim_beats(f"Light pruning ({ratios[0]:.0%}) raises the score", found["learned", ratios[0]], whole),
         claim_higher(

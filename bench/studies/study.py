@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
+from bench.arguments import choice, words
+from bench.report.ownership import check_output
 from bench.report.site import write_pages
-from bench.runs.progress import Display
-from bench.runs.records import Study
-from bench.runs.setup import Options, choice, make_setup, words
-from bench.runs.store import Store
+from bench.results.records import Study
+from bench.results.store import Store
+from bench.runs.boards import board_of
+from bench.runs.setup import Options, make_setup
+from bench.runs.task import make_tasks
 from bench.studies.geometry import cases, projection, similarity
-from bench.studies.lab import Lab
+from bench.studies.lab import Lab, design
 from bench.studies.quality import ablation, cold, pruning
 
 STUDIES = {each.__name__: each for each in (ablation, cold, pruning, similarity, projection, cases)}
@@ -28,12 +31,13 @@ def study(
     asked = [choice("study", word, [*STUDIES, "all"]) for word in words(name)]
     setup, store, finished = make_setup(**options), Store(Path(out)), []
     store.studies()  # a damaged file should stop the command before any training
-    specs = setup.specs(words(datasets), ["warm", "cold"])
-    with Display() as display:
-        for warm, unseen in zip(specs[::2], specs[1::2], strict=True):
-            facts = setup.board(warm).facts
+    tasks = make_tasks(setup, datasets, "warm,cold", candidates="bundles")
+    check_output(store, {task.source.name for task in tasks})
+    with setup.runner() as runner:
+        for warm, unseen in zip(tasks[::2], tasks[1::2], strict=True):
+            facts = board_of(setup, warm).facts
             for chosen in STUDIES if "all" in asked else asked:
-                lab = Lab(setup, warm, unseen, seed, display)
+                lab = Lab(setup, runner, {"warm": warm, "cold": unseen}, seed)
                 rows, claims = STUDIES[chosen](lab)
                 finished.append(
                     Study(
@@ -41,7 +45,7 @@ def study(
                         dataset=warm.source.name,
                         profile=setup.profile.value,
                         facts=facts,
-                        changes=lab.subject.changes,
+                        changes=setup.plan(design()["subject"]).changes,
                         rows=rows,
                         claims=claims,
                         notes=lab.notes,

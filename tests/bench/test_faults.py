@@ -55,10 +55,10 @@ def job(plugin, shop, tmp_path):
     return Job()
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_interruptions_at_random_moments_lose_nothing(job, blow):
     rng, stored = np.random.default_rng(blow), set()
-    for _ in range(3):
+    for _ in range(2):
         process = job.start()
         next(line for line in process.stderr if "R@20" in line or "to run" in line)
         time.sleep(rng.uniform(0, 0.3))
@@ -77,7 +77,7 @@ def test_a_full_disk_loses_nothing(job, room):
     process = job.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
     errors = process.communicate(timeout=120)[1]
     assert process.returncode != 0
-    assert "File too large" in errors
+    assert f"File too large: '{job.out.parent}" in errors
     assert "Traceback" not in errors
     assert not list(job.out.parent.rglob(".partial-*"))
     job.assert_recovers()
@@ -86,7 +86,7 @@ def test_a_full_disk_loses_nothing(job, room):
 def test_truncated_cache_entries_are_made_again(job):
     job.run()
     entries = [path for path in job.cache_dir.rglob("*") if path.suffix in (".npz", ".json")]
-    assert len(entries) == 10
+    assert len(entries) == 9
     for path in entries:
         os.truncate(path, path.stat().st_size // 2)
     shutil.rmtree(job.out)
@@ -106,7 +106,7 @@ def test_two_runs_share_a_cache_and_an_output_folder(job, tmp_path):
     [
         (lambda text: text[:200], "is damaged"),
         (lambda text: text.replace('"above": "eN', '"above": "xx'), "is damaged"),
-        (lambda text: json.dumps({**json.loads(text), "format_version": 2}), "newer release"),
+        (lambda text: json.dumps({**json.loads(text), "format_version": 99}), "newer release"),
     ],
 )
 def test_a_bad_result_file_is_named_and_left_alone(shop, tmp_path, damage, message):
@@ -124,13 +124,37 @@ def test_format_version_1_opens(tmp_path):
     expected = pd.read_csv(out / "results.csv")
     bench.leaderboard(out)
     pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv")[list(expected)], expected)
+    bench.run("popularity", "demo", settings="warm", out=out)
     assert "Similarity" in (out / "demo.studies.md").read_text()
 
 
 def test_the_cache_can_be_seen_and_cleared_without_touching_other_files(job, cli):
     job.run()
-    (job.cache_dir / "models" / "thesis.txt").write_text("mine")
+    thesis = job.cache_dir / "models" / "thesis-0123456789abcdef" / "weights.npz"
+    thesis.parent.mkdir()
+    thesis.write_text("mine")
     assert "models: slow" in cli("cache", "show", "--cache-dir", job.cache_dir).stdout
     assert cli("cache", "clear", "--cache-dir", job.cache_dir).returncode == 0
     assert cache.usage(job.cache_dir) == {}
-    assert (job.cache_dir / "models" / "thesis.txt").exists()
+    assert [path for path in job.cache_dir.rglob("*") if path.is_file()] == [thesis]
+
+
+# A backtracking match holds the interpreter's lock, so the worker cannot end itself.
+STUCK = "open({pid!r}, 'w').write(str(os.getpid()))\nimport re\nre.match('(a+)+$', 'a' * 99 + 'b')"
+
+
+def test_sigterm_ends_a_worker_that_is_stuck(plugin, shop, tmp_path):
+    pid = tmp_path / "pid"
+    command = ["run", "--methods", "stuck", "--datasets", shop, "--plugin", plugin("stuck", STUCK.format(pid=str(pid)))]
+    process = subprocess.Popen([sys.executable, "-m", "bench", *command], cwd=tmp_path)
+    while process.poll() is None and not (pid.exists() and pid.read_text()):
+        time.sleep(0.05)
+    process.terminate()
+    assert process.wait(60) == 143
+    assert not psutil.pid_exists(int(pid.read_text()))
+
+
+def test_a_time_limit_costs_only_the_slow_methods_row(plugin, shop, tmp_path):
+    file = plugin("stuck", STUCK.format(pid=str(tmp_path / "pid")))
+    results = bench.run("stuck,random", shop, settings="warm", plugins=[file], time_limit=8, out=tmp_path)
+    assert results["reason"].tolist() == ["it ran past the time limit of 8 s", ""]

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,7 +15,7 @@ NASTY = "=a|<script>_b"
 @pytest.fixture(scope="module")
 def made(shop, tmp_path_factory):
     out = tmp_path_factory.mktemp("pages")
-    return out, bench.run("baseline", shop, seeds="0,1", out=out)
+    return out, bench.run("random,popularity,cooccurrence,tfidf", shop, seeds="0,1", out=out)
 
 
 def pages(out):
@@ -39,7 +40,7 @@ def test_the_overview_marks_the_best_and_the_runner_up(made):
     overview = (out / "README.md").read_text()
     assert f"**{best:.4f}**" in overview
     assert f"_{second:.4f}_" in overview
-    assert "shop (synthetic) R@20" in overview
+    assert "| shop (synthetic) " in overview
     assert rf"\textbf{{{best:.4f}}}" in (out / "tables.tex").read_text()
 
 
@@ -75,11 +76,37 @@ def test_escapes_by_hand():
     assert latex_text(r"50% \x_{1}") == r"50\% \textbackslash{}x\_\{1\}"
 
 
-def test_somebodys_own_readme_is_not_overwritten(shop, tmp_path):
-    (tmp_path / "README.md").write_text("My notes")
+@pytest.mark.parametrize("name", ["README.md", "results.csv", "tables.tex", "figures/shop.cost.png", "shop.md"])
+def test_somebodys_own_file_is_refused_before_any_work(made, shop, tmp_path, name):
+    # Even where it is a copy of ours, as a table that the user saved from `bench.run` would be.
+    content = b"My notes" if name.endswith(".md") else (made[0] / name).read_bytes()
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match="not a generated page"):
         bench.run("random", shop, settings="warm", out=tmp_path)
-    assert (tmp_path / "README.md").read_text() == "My notes"
+    assert (tmp_path / name).read_bytes() == content
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_generated_table_that_was_edited_is_left_alone(made, shop, tmp_path):
+    out = shutil.copytree(made[0], tmp_path / "out")
+    (out / "results.csv").write_text((out / "results.csv").read_text() + "my own row\n")
+    with pytest.raises(UserError, match="was changed since"):
+        bench.run("random", shop, out=out)
+
+
+def test_with_twenty_candidates_or_fewer_no_leader_is_named(tmp_path, capsys):
+    (folder := tmp_path / "tiny").mkdir()
+    pd.DataFrame({"item_id": range(21), "title": "thing"}).to_csv(folder / "items.csv", index=False)
+    pd.DataFrame({"bundle_id": np.arange(21) // 3, "item_id": range(21)}).to_csv(folder / "bundles.csv", index=False)
+    results = bench.run("random,tfidf", folder, settings="warm", out=tmp_path / "out")
+    assert results["recall@20"].tolist() == [1, 1]
+    warning = "R@20 is 1 for every method"
+    assert warning in capsys.readouterr().err
+    for page in ((tmp_path / "out" / name).read_text() for name in ("README.md", "tiny.md")):
+        assert warning in page
+        assert "**1.0000**" not in page
+        assert "| leader" not in page
 
 
 def test_the_headline_table_is_embedded_between_markers(made, tmp_path):
@@ -87,4 +114,4 @@ def test_the_headline_table_is_embedded_between_markers(made, tmp_path):
     readme.write_text("before\n<!-- leaderboard:start -->\nold\n<!-- leaderboard:end -->\nafter\n")
     assert bench.leaderboard(made[0], check=True, embed=readme) == bench.leaderboard(made[0], embed=readme) == [readme]
     lines = readme.read_text().splitlines()
-    assert (lines[0], lines[-1], len(lines)) == ("before", "after", 10)
+    assert (lines[0], lines[-1], len(lines)) == ("before", "after", 6 + made[1]["method"].nunique())

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -20,7 +21,9 @@ def counted(calls):
 
 
 def test_the_command_writes_the_promised_files(cli, shop, tmp_path):
-    done = cli("run", "--methods", "baseline", "--datasets", shop, "--k", "5", "--seeds", "0,1")
+    done = cli(
+        "run", "--methods", "random,popularity,cooccurrence,tfidf", "--datasets", shop, "--k", "5", "--seeds", "0,1"
+    )
     assert done.returncode == 0
     assert "shop, cold (synthetic data)" in done.stdout
     rows = pd.read_csv(tmp_path / "leaderboard/results.csv").set_index(["dataset", "setting", "method", "seed"])
@@ -79,7 +82,7 @@ def test_only_what_is_missing_or_edited_runs_again(plugin, shop, tmp_path):
     (tmp_path / "one_helper.py").write_text("SCALE = 2\n")
     assert run() == [2, 2]
     assert run(overrides={"two": {"dim": 3}}) == run() == [2, 3]
-    assert bench.load_results(tmp_path / "out")["label"].tolist() == ["one", "two"]
+    assert bench.load_results(tmp_path / "out")["label"].tolist() == ["one", "two", "two (dim=3)"]
     assert "two (dim=3)" in (tmp_path / "out/shop.md").read_text()
 
 
@@ -144,6 +147,19 @@ def test_a_method_named_but_run_nowhere_fails_the_command(cli, shop):
     assert "ran nowhere: popularity" in done.stderr
 
 
+def test_the_supervised_setting_trains_on_the_other_folds_bundles(plugin, shop, tmp_path):
+    folder = shutil.copytree(shop, tmp_path / "curated", ignore=shutil.ignore_patterns("interactions.*"))
+    body = f"context.fitted('t', lambda: open({str(tmp_path / 'fits')!r}, 'a').write('.') and {{}})\n{NOISE}"
+    file = plugin("titles", body)
+    file.write_text(file.read_text().replace("Family.BASELINE", "Family.BASELINE, needs={Input.TEXT}"))
+    options = {"settings": "warm,supervised", "folds": 3, "plugins": [file], "out": tmp_path / "out"}
+    results = bench.run("titles,cooccurrence", folder, **options).set_index(["setting", "method"])
+    assert results["status"].tolist() == ["ok", "skipped", "ok", "ok"]
+    assert results["queries"].nunique() == 1  # every bundle is tested once
+    assert (tmp_path / "fits").read_text() == "."
+    assert "tested in 3 folds" in (tmp_path / "out/README.md").read_text()
+
+
 def test_a_mistake_is_one_line(cli, shop):
     done = cli("run", "--methods", "lightgnc", "--datasets", shop)
     assert (done.returncode, done.stderr) == (2, "Error: Unknown method 'lightgnc'. Did you mean 'lightgcn'?\n")
@@ -156,8 +172,10 @@ def test_a_mistake_is_one_line(cli, shop):
         ({"overrides": {"random": {"dim": "wide"}}}, "random.dim: Input should be a valid integer"),
         ({"overrides": {"randon": {"dim": 3}}}, "Did you mean 'random'"),
         ({"profile": "labtop"}, "Did you mean 'laptop'"),
-        ({"settings": "hot"}, "Choose from: cold, warm"),
+        ({"settings": "hot"}, "Choose from: cold, supervised, warm"),
         ({"cold_fraction": 0}, "above 0"),
+        ({"time_limit": 0}, "seconds above 0"),
+        ({"settings": "supervised", "folds": 1}, "Give 2 or more"),
         ({"seeds": "1-3"}, "not a list of seeds"),
         ({"config": "absent.toml"}, "no config file"),
         ({"plugins": ["absent.py"]}, "no plugin file"),
@@ -179,7 +197,7 @@ def test_set_wins_over_the_config_file(cli, shop, tmp_path):
     assert sorted(result["config"]["dim"] for result in stored) == [5, 6]
 
 
-def test_catalogue_candidates_and_joint_pretraining_are_footings_of_their_own(shop, tmp_path):
+def test_catalogue_candidates_and_joint_pretraining_have_tables_of_their_own(shop, tmp_path):
     other = write_demo(tmp_path / "other", seed=1, images=False)
 
     def run(**options):
@@ -190,5 +208,5 @@ def test_catalogue_candidates_and_joint_pretraining_are_footings_of_their_own(sh
     assert whole["recall@20"] < usual["recall@20"]
     assert joint["ndcg@20"] != usual["ndcg@20"]
     page = (tmp_path / "out/shop.md").read_text()
-    assert page.count("| tfidf") == 6  # a ranking and a breakdown on each of three footings
-    assert page.index("jointly on other, shop") < page.index("Other footings")
+    assert page.count("| tfidf") == 9  # three tables, each with a ranking and two breakdowns
+    assert page.index("jointly on other, shop") < page.index("Other results")

@@ -1,13 +1,16 @@
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bench
-from bench.runs.store import Store
+from bench.results.store import Store
+from bench.serving.search import quickest_search, search_with_faiss
 from bench.vectors import read_vectors
-from methods import UserError
+from methods import Embeddings, UserError
 
 SMOKE = {"profile": "smoke"}
 
@@ -30,6 +33,32 @@ def test_completions_come_in_the_evaluators_order(shop, tmp_path, method):
         # Within a tie any order is right.
         assert (ranks.above + ranks.tied <= k).sum() <= (hits["rank"] <= k).sum() <= (ranks.above < k).sum()
     assert len(hits) > 10
+
+
+def test_what_a_plugin_prints_stays_out_of_the_json(cli, plugin, shop, ids):
+    file = plugin("chatty", "print('hello')\nos.system('echo hello')\nreturn Embeddings(np.ones((len(items), 2)))")
+    file.write_text("print('loading')\n" + file.read_text())
+    done = cli("complete", "--dataset", shop, "--method", "chatty", "--plugin", file, "--items", ids[0], "--json")
+    assert len(json.loads(done.stdout)) == 10
+
+
+def test_faiss_never_joins_a_process_that_has_torch(monkeypatch):
+    dense = Embeddings(np.ones((2, 2)))
+    monkeypatch.setattr("bench.serving.search.sys", SimpleNamespace(modules={}))
+    assert quickest_search(dense) is search_with_faiss
+    assert quickest_search(replace(dense, reorder=np.add)) is not search_with_faiss
+    monkeypatch.setattr("bench.serving.search.sys", SimpleNamespace(modules={"torch": None}))
+    assert quickest_search(dense) is not search_with_faiss
+
+
+def test_a_second_stage_orders_completions_and_is_missed_in_the_export(plugin, shop, ids, tmp_path):
+    vectors = "np.random.default_rng(0).normal(size=(999, 4))[items.ids]"
+    reverse = "lambda seeds, shortlists: np.indices(shortlists.shape)[1]"
+    plugins = [plugin("first", f"return Embeddings({vectors})")]
+    plugins.append(plugin("second", f"return Embeddings({vectors}, reorder={reverse}, shortlist=3)"))
+    first, second = (bench.complete(shop, name, ids[:2], k=5, plugins=plugins) for name in ("first", "second"))
+    assert second["item_id"].tolist() == first["item_id"][[2, 1, 0, 3, 4]].tolist()
+    assert "first stage only" in bench.export(shop, "second", tmp_path / "v.npz", plugins=plugins).note
 
 
 def test_the_command_prints_completions_from_what_is_in_stock(cli, shop, ids, tmp_path):

@@ -3,6 +3,7 @@ import os
 import pytest
 
 import bench
+from bench.runs.contract import demo_experiment, run_checks
 from methods.registry import discover
 
 
@@ -12,8 +13,8 @@ def test_every_built_in_method_imports():
 
 @pytest.mark.parametrize("name", discover().entries)
 def test_every_method_keeps_the_contract(name):
-    problems = bench.check_method(name)
-    assert len(problems) == 7
+    problems = run_checks(demo_experiment(name), lambda *_: None)  # here, where torch is imported only once
+    assert len(problems) == 8
     assert not any(problems.values()), problems
 
 
@@ -25,6 +26,11 @@ def test_every_method_keeps_the_contract(name):
         ("return Embeddings([[1 / len(title)] for title in items.titles])", "one finite row per item"),
         ("return Embeddings(np.ones((len(items), 1)), missing=corpus.rows(items) < 0)", "unseen items"),
         ("assert items.has(Input.TEXT).any()\nreturn Embeddings(items.ids[:, None])", "missing content"),
+        ("corpus.interactions.items.sort()\nreturn Embeddings(items.ids[:, None])", "one finite row per item"),
+        (
+            "return Embeddings(items.ids[:, None], reorder=lambda seeds, rows: rows + 1000.0 * len(seeds))",
+            "queries one by one",
+        ),
         ("context.fitted(str(len(items)), dict)\nreturn Embeddings(items.ids[:, None])", "fitted once"),
         (
             "table = context.fitted('t', lambda: {'t': np.random.default_rng().random((999, 2))})['t']\n"
@@ -34,7 +40,13 @@ def test_every_method_keeps_the_contract(name):
     ],
 )
 def test_each_check_catches_its_fault(plugin, body, broken):
-    assert bench.check_method("faulty", plugins=[plugin("faulty", body)])[broken]
+    assert run_checks(demo_experiment("faulty", plugins=[plugin("faulty", body)]), lambda *_: None)[broken]
+
+
+def test_a_failed_check_shows_the_plugins_line(cli, plugin):
+    done = cli("check-method", "faulty", "--plugin", plugin("faulty", "return Embeddings(np.stack([]))"))
+    assert done.returncode == 1
+    assert "plugin_faulty.py, line 14: return Embeddings(np.stack([]))" in done.stdout
 
 
 def test_every_method_gives_a_warm_row_offline_under_smoke(cli, tmp_path):

@@ -1,23 +1,25 @@
-"""The stored formats. A change here needs a new format version and a migration."""
+"""The stored formats. A new field needs a default and a new format version, so that all versions keep opening."""
 
 import base64
 import zlib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
 from bench.evaluate.metrics import DEFAULT_KS, Ranks
+from bench.evaluate.suggestions import Suggestions
 from bench.protocol.facts import Facts
 from methods.corpus import Array
 from methods.storage import digest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EXTERNAL = "external"
 """The family of vectors made elsewhere."""
 
 Status = Literal["ok", "skipped", "failed"]
-Setting = Literal["warm", "cold"]
+Setting = Literal["warm", "cold", "supervised"]
+SETTINGS: tuple[Setting, ...] = get_args(Setting)
 
 
 def _pack(values: Array) -> str:
@@ -45,7 +47,7 @@ class Record(BaseModel):
     format_version: int = FORMAT_VERSION
 
 
-class Footing(BaseModel):
+class Conditions(BaseModel):
     """The choices that results must share, besides the data, to stand in one ranking."""
 
     model_config = ConfigDict(frozen=True)
@@ -55,15 +57,21 @@ class Footing(BaseModel):
     candidates: Literal["bundles", "catalogue"]
     pretrained_with: tuple[str, ...] = ()
     """All datasets of a joint pre-training."""
+    folds: int = 0
+    protocol: str = ""
+    """A digest of the code that splits the data and ranks. Version 1 has none."""
 
 
 class Board(Record):
-    """One dataset on one footing: the table that results belong to."""
+    """What is stored about a task: the heading of the table that its results belong to."""
 
     key: str
     dataset: str
-    footing: Footing
+    origin: str = ""
+    """Tells two datasets of one name apart. Version 1 has none."""
+    conditions: Conditions = Field(validation_alias=AliasChoices("conditions", "footing"))
     facts: Facts
+    notes: tuple[str, ...] = ()
     inputs: list[str]
     corpus_items: int
     relations: int
@@ -72,6 +80,17 @@ class Board(Record):
     clusters: Packed
     bundle_sizes: Packed
     target_frequencies: Packed
+    outside_seed_categories: Packed | None = None
+
+    @property
+    def complement_queries(self) -> Array:
+        """The queries whose target is in no seed's category. Version 1 knows none."""
+        return np.flatnonzero([] if self.outside_seed_categories is None else self.outside_seed_categories)
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        """The overview shows one table for each place."""
+        return self.dataset, self.conditions.setting, self.conditions.candidates
 
 
 class Tuning(BaseModel):
@@ -98,6 +117,7 @@ class Outcome(BaseModel):
     hardware: str = ""
     above: Packed | None = None
     tied: Packed | None = None
+    suggestions: Suggestions | None = None
 
     @property
     def ranks(self) -> Ranks:
@@ -110,7 +130,9 @@ class Result(Record):
     family: str
     seed: int
     key: str
-    """Covers the code and config of the method and of all that it builds on, and the protocol's code."""
+    """Covers the code and config of the method and of all that it builds on."""
+    depends_on: dict[str, str] = {}
+    """The key's parts, by name."""
     code: str = ""
     config: dict[str, Any] = {}
     changes: dict[str, Any] = {}

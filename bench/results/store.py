@@ -13,7 +13,7 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from bench.errors import StoreError
-from bench.runs.records import FORMAT_VERSION, Board, Record, Result, Study
+from bench.results.records import FORMAT_VERSION, Board, Record, Result, Study
 from cirp.files import atomic_path
 from methods.storage import digest
 
@@ -29,8 +29,8 @@ class Table:
     results: list[Result]
 
     def latest(self) -> list[Result]:
-        """One result for each method and seed."""
-        return list({(result.method, result.seed): result for result in self.results}.values())
+        """One result for each variant of a method, and each seed."""
+        return list({(result.method, result.variant, result.seed): result for result in self.results}.values())
 
 
 def slug(name: str) -> str:
@@ -40,8 +40,8 @@ def slug(name: str) -> str:
 
 
 def current(tables: Iterable[Table]) -> list[Table]:
-    """For each dataset and setting, the table that was asked for last. `tables` must be oldest first."""
-    return list({(table.board.dataset, table.board.footing.setting): table for table in tables}.values())
+    """For each dataset, setting and kind of candidates, the table asked for last. `tables` must be oldest first."""
+    return list({table.board.place: table for table in tables}.values())
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -93,23 +93,20 @@ class Store:
     def save_study(self, study: Study) -> None:
         self._write(self.study_path(study.dataset, study.name), study)
 
-    def save_board(self, board: Board) -> None:
-        self._write(self._folder(board) / BOARD_FILE, board)
-
     def save(self, board: Board, result: Result) -> Result:
         """Store a result as the latest of its kind. A skip or a failure never replaces a score's file."""
-        result = result.model_copy(update={"asked_at": time.time()})
+        result = result.model_copy(update={"asked_at": time.time(), "format_version": FORMAT_VERSION})
         stem = ".".join(filter(None, [result.method, result.variant, f"seed{result.seed}"]))
         scored, unscored = self._folder(board) / f"{stem}.json", self._folder(board) / f"{stem}.unscored.json"
         with self.lock():
-            self.save_board(board)
+            self._write(self._folder(board) / BOARD_FILE, board)
             self._write(scored if result.outcome.status == "ok" else unscored, result)
             if result.outcome.status == "ok":
                 unscored.unlink(missing_ok=True)
         return result
 
     def _folder(self, board: Board) -> Path:
-        return self.root / slug(board.dataset) / f"{board.footing.setting}-{board.key[:10]}"
+        return self.root / slug(board.dataset) / f"{board.conditions.setting}-{board.key[:10]}"
 
     def _write(self, path: Path, record: Record) -> None:
         if path.exists():

@@ -1,0 +1,1 @@
+"""The stored results: their format, and their folder."""

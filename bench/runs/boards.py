@@ -1,0 +1,94 @@
+"""Describes a task's data for the stored results. A repeated run finds that in the cache, and loads no data."""
+
+import json
+import os
+
+import numpy as np
+
+from bench.evaluate.suggestions import outside_seed_categories
+from bench.protocol.facts import facts_of
+from bench.results.records import Board
+from bench.runs.progress import Display
+from bench.runs.setup import Setup
+from bench.runs.task import Task, catalogue_of
+from cirp.files import digest_path
+from methods.cache import Cache
+from methods.corpus import Array, describe
+from methods.errors import UserError
+from methods.fingerprint import code_digest
+from methods.method import Profile
+from methods.storage import digest
+
+
+def board_of(setup: Setup, task: Task) -> Board:
+    """Raises where the log leaks the test bundles, or the profile needs more of the data."""
+    tables = [[str(each), [(path.name, digest_path(path)) for path in each.tables()]] for each in task.trained_on]
+    name = digest(task.source.name, tables, task.conditions.model_dump(), code_digest(__name__))
+
+    def make() -> dict[str, Array | str]:
+        with Display(f"reading {task.source.name}"):
+            watched = _images_and_their_folders(task)
+            return {"watched": _packed(json.dumps(watched)), "state": _state(watched), "board": _packed(_json(task))}
+
+    def unchanged(stored: dict[str, Array]) -> bool:
+        return stored["state"] == _state(json.loads(stored["watched"].tobytes()))
+
+    cache = Cache(setup.cache_dir, setup.rerun_since)
+    stored = cache.arrays(cache.folder("boards", name) / "board.npz", make, unchanged)
+    board = Board.model_validate_json(stored["board"].tobytes())
+    if setup.profile is Profile.PAPER and board.facts.incomplete:
+        raise UserError(f"The paper profile needs the complete data. {board.facts.incomplete}")
+    return board
+
+
+def _json(task: Task) -> str:
+    facts = {each: facts_of(catalogue_of(each), each.layout == "bundlerec") for each in task.trained_on}[task.source]
+    trials, catalogue = task.trials(), catalogue_of(task.source)
+    bundles = np.concatenate([trial.queries.groups for trial in trials])
+    targets = np.concatenate([trial.embedded[trial.queries.targets] for trial in trials])
+    users = catalogue.bundles.groupby("bundle")["user"].max().loc[bundles].to_numpy()
+    # Numbered by first appearance, so that the loader's numbering of users leaves no trace.
+    _, first, inverse = np.unique(np.where(users >= 0, users, -1 - bundles), return_index=True, return_inverse=True)
+    return Board(
+        key=digest([trial.key for trial in trials], task.conditions.model_dump()),
+        dataset=task.source.name,
+        origin="built in" if task.source.built_in else digest(str(task.source.folder))[:8],
+        conditions=task.conditions,
+        facts=facts,
+        notes=tuple(dict.fromkeys(note for trial in trials for note in trial.notes)),
+        inputs=describe(trials[0].corpus.inputs | trials[0].items(trials[0].embedded).inputs),
+        corpus_items=len(trials[0].corpus),
+        relations=len(trials[0].corpus.relations),
+        candidates=round(np.mean([len(trial.candidates) for trial in trials])),
+        cluster_unit="users" if (users >= 0).any() else "bundles",
+        clusters=np.argsort(np.argsort(first))[inverse],
+        bundle_sizes=np.concatenate([trial.queries.sizes + 1 for trial in trials]),
+        target_frequencies=np.bincount(catalogue.interactions.items, minlength=len(catalogue.items))[targets],
+        outside_seed_categories=np.concatenate(
+            [outside_seed_categories(trial.items(trial.embedded), trial.queries) for trial in trials]
+        ),
+    ).model_dump_json()
+
+
+def _packed(text: str) -> Array:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def _images_and_their_folders(task: Task) -> list[str]:
+    """The folders are where an absent image would appear."""
+    images = [path for each in task.trained_on for path in catalogue_of(each).dataset.items["image"].tolist() if path]
+    folders = {folder for each in task.trained_on for folder, _, _ in os.walk(each.folder)}
+    return images + sorted(folders | set(map(os.path.dirname, images)))
+
+
+def _state(paths: list[str]) -> str:
+    """Changes whenever a file is written: unlike the modification time, the change time cannot be set back."""
+
+    def stamp(path: str) -> tuple[int, ...]:
+        try:
+            status = os.stat(path)  # noqa: PTH116
+        except OSError:
+            return ()
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+    return digest([stamp(path) for path in paths])

@@ -1,0 +1,73 @@
+"""Finds the device that `--device` and `--devices` ask for, and refuses one that cannot do the work."""
+
+import os
+import re
+import shutil
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from bench.runs.cluster import Cluster
+from bench.runs.jobs import Job
+from bench.runs.worker import Worker
+from cirp.devices import native_precision
+from methods.context import Report
+from methods.device import Device
+from methods.errors import UserError
+
+GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
+"""Of NVIDIA, WSL and AMD. Without a driver there is no need to import torch, which takes seconds."""
+
+
+def find_device(asked: str, count: int, on_cluster: bool, cache_dir: Path) -> Device:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", asked):
+        raise UserError(f"Unknown device '{asked}'. Give cpu, cuda, cuda:N or mps.")
+    processor = Device("cpu", count, native_precision("cpu"))
+    if asked == "cpu":
+        return processor
+    job = Job("checking the device", partial(_probe, asked, count), cache_dir, gpus=count)
+    if on_cluster:
+        with closing(Cluster()) as cluster:
+            found = cluster.call(job) if cluster.has_gpus else None
+    elif asked != "auto" or shutil.which("nvidia-smi") or any(map(os.path.exists, GPU_DRIVER_FILES)):
+        with closing(Worker(environment=visible_gpus(asked))) as worker:
+            found = worker.call(job)
+    else:
+        found = None
+    if found is None and asked != "auto":
+        raise UserError(f"torch sees no device '{asked}'. Check the GPU's driver and number, or give --device cpu.")
+    return found or processor
+
+
+def visible_gpus(asked: str) -> dict[str, str]:
+    """A worker sees the GPUs from `cuda:N` on, so that every library and plugin takes that one as its first."""
+    kind, _, index = asked.partition(":")
+    if not index:
+        return {"CUDA_VISIBLE_DEVICES": ""} if kind in ("cpu", "mps") else {}
+    first, listed = int(index), os.environ.get("CUDA_VISIBLE_DEVICES")
+    # CUDA reads the list up to the first number that has no GPU.
+    numbers = map(str, range(first, first + 16)) if listed is None else listed.split(",")[first:]
+    return {"CUDA_VISIBLE_DEVICES": ",".join(numbers)}
+
+
+def _probe(asked: str, count: int, _: Report) -> Device | None:
+    import torch
+
+    if asked == "mps":
+        if count > 1:
+            raise UserError("mps is one device. Leave --devices out.")
+        return Device("mps") if torch.backends.mps.is_available() else None
+    if not torch.cuda.is_available():
+        return None
+    if count > (found := torch.cuda.device_count()):
+        raise UserError(f"--devices is {count}, but torch sees {found} GPUs. Give {found} at most.")
+    for index in range(count):
+        try:
+            torch.ones(2, device=f"cuda:{index}").sum().item()
+        except RuntimeError as error:
+            raise UserError(
+                f"torch {torch.__version__} sees the GPU {torch.cuda.get_device_name(index)}, but cannot run on it "
+                f"({str(error).splitlines()[0]}). Give --device cpu, or install a build of torch that supports this "
+                "GPU: https://pytorch.org/get-started/ lists those for older CUDA versions."
+            ) from None
+    return Device("cuda", count, native_precision("cuda"))
