@@ -1,93 +1,68 @@
 """The LightGCN auto-encoder of Eq. 1 to 3, over an undirected graph."""
 
-import warnings
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch_geometric.nn import LightGCN
-from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import to_torch_csr_tensor
 
+from cirp.lightgcn import Graph, propagate
 from cirp.settings import GraphSettings
+from cirp.vectors import Array
 
 TOP = 20
 BLOCK_SCORES = 1 << 22
 
 
-class Propagation(torch.autograd.Function):
-    """LightGCN's propagation is linear and symmetric, so it is its own backward pass. No transpose is needed."""
-
-    @staticmethod
-    def forward(context: Any, embeddings: Tensor, model: "AutoEncoder") -> Tensor:
-        context.model = model
-        return model.propagate(embeddings)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return context.model.propagate(gradient), None
-
-
 class AutoEncoder:
-    def __init__(self, edges: Tensor, nodes: int, settings: GraphSettings, seed: int) -> None:
-        """`edges` has shape (edges, 2), with each edge once. The model lives on its device."""
-        self.settings, self.nodes = settings, nodes
-        self.random = torch.Generator(edges.device).manual_seed(seed)
-        self.keys = (torch.cat([edges, edges.flip(1)]) * edges.new_tensor([nodes, 1])).sum(1).sort().values
-        self.directed = torch.stack([self.keys // nodes, self.keys % nodes])
-        index, weights = gcn_norm(self.directed, num_nodes=nodes, add_self_loops=False)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # torch calls its CSR support a beta
-            self.adjacency = to_torch_csr_tensor(index, weights, (nodes, nodes), is_coalesced=True)
-        self.model = LightGCN(nodes, settings.graph_dim, settings.graph_layers, normalize=False).to(edges.device)
-        self.weight = torch.nn.init.xavier_uniform_(self.model.embedding.weight, generator=self.random)
+    def __init__(self, edges: Array, nodes: int, settings: GraphSettings, seed: int, device: str = "cpu") -> None:
+        """`edges` has shape (edges, 2), with each edge once."""
+        self.settings, self.device = settings, device
+        self.graph = Graph(edges, nodes, device)
+        self.adjacency = self.graph.normalised()
+        self.random = torch.Generator(device).manual_seed(seed)
+        self.table = torch.empty(nodes, settings.graph_dim, device=device, requires_grad=True)
+        torch.nn.init.xavier_uniform_(self.table, generator=self.random)
         rate, decay = settings.graph_learning_rate, settings.graph_weight_decay
-        self.optimizer = torch.optim.Adam([self.weight], rate, weight_decay=decay, fused=True)
+        self.optimizer = torch.optim.Adam([self.table], rate, weight_decay=decay, fused=True)
 
-    def propagate(self, embeddings: Tensor) -> Tensor:
-        total = embeddings.clone()
-        for layer in self.model.convs:
-            embeddings = layer(embeddings, self.adjacency)
-            total += embeddings
-        return total
-
-    @torch.no_grad()
     def embeddings(self) -> Tensor:
-        return self.propagate(self.weight)
+        """Eq. 1 and 2: each layer is the mean over the neighbours, D^-1 A, and the layers are summed.
+
+        That is the symmetric adjacency between two scalings. Without them, as in the usual LightGCN, a vector grows
+        with its item's degree, and pruning by inner product keeps little but best-sellers.
+        """
+        scale = self.graph.degrees.clamp(min=1).sqrt()[:, None]
+        return propagate(self.adjacency, self.table * scale, self.settings.graph_layers) / scale
 
     def loss(self, items: Tensor, related: Tensor, others: Tensor) -> Tensor:
-        """BPR. A drawn negative that is the item itself or a neighbour of it does not count."""
-        valid = ~self._linked(items, others) & (items != others)
-        vectors = Propagation.apply(self.weight, self)
-        first, second, third = vectors.index_select(0, torch.cat([items, related, others])).chunk(3)
-        return (functional.softplus((first * (third - second)).sum(1)) * valid).mean()
+        """Eq. 3. A drawn negative that is the item itself or a neighbour of it does not count."""
+        valid = ~self.graph.links(items, others) & (items != others)
+        item, positive, negative = self.embeddings().index_select(0, torch.cat([items, related, others])).chunk(3)
+        return (functional.softplus((item * (negative - positive)).sum(1)) * valid).mean()
 
     def train(self, steps: int) -> None:
-        size = min(self.settings.graph_batch_size, len(self.keys))
+        directed = torch.cat([self.graph.edges, self.graph.edges.flip(0)], dim=1)
+        size = min(self.settings.graph_batch_size, directed.shape[1])
         for _ in range(steps):
-            items, related = self.directed[:, self._draw(len(self.keys), size).sort().values]
+            items, related = directed[:, self._draw(directed.shape[1], size)]
             self.optimizer.zero_grad()
-            self.loss(items, related, self._draw(self.nodes, size)).backward()
+            self.loss(items, related, self._draw(self.graph.nodes, size)).backward()
             self.optimizer.step()
 
-    def recall(self, held_out: Tensor, embeddings: Tensor | None = None) -> float:
+    @torch.no_grad()
+    def recall(self, held_out: Array, embeddings: Tensor | None = None) -> float:
         """The share of held-out neighbours that rank in an item's top 20, leaving out its known neighbours."""
         vectors, hits = self.embeddings() if embeddings is None else embeddings, 0
         starts, neighbours = self.adjacency.crow_indices(), self.adjacency.col_indices()
-        for block in held_out.split(max(1, BLOCK_SCORES // self.nodes)):
+        for block in torch.tensor(held_out, device=self.device).split(max(1, BLOCK_SCORES // self.graph.nodes)):
             items, targets = block.T
-            scores, rows = vectors[items] @ vectors.T, torch.arange(len(block), device=block.device)
-            degrees = starts[items + 1] - starts[items]
+            scores, rows = vectors[items] @ vectors.T, torch.arange(len(block), device=self.device)
+            degrees = self.graph.degrees[items]
             owners = rows.repeat_interleave(degrees)
-            places = torch.arange(len(owners), device=block.device) + (starts[items + 1] - degrees.cumsum(0))[owners]
+            places = torch.arange(len(owners), device=self.device) + (starts[items + 1] - degrees.cumsum(0))[owners]
             scores[owners, neighbours[places]] = -torch.inf
             scores[rows, items] = -torch.inf
             hits += int((torch.count_nonzero(scores >= scores[rows, targets, None], dim=1) <= TOP).sum())
         return hits / len(held_out)
 
     def _draw(self, below: int, size: int) -> Tensor:
-        return torch.randint(below, (size,), generator=self.random, device=self.keys.device)
-
-    def _linked(self, items: Tensor, others: Tensor) -> Tensor:
-        wanted = items * self.nodes + others
-        return self.keys[torch.searchsorted(self.keys, wanted).clamp(max=len(self.keys) - 1)] == wanted
+        return torch.randint(below, (size,), generator=self.random, device=self.device)

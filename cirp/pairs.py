@@ -34,11 +34,19 @@ def keep_best(edges: Array, scores: Array, ratio: float, seed: int = 0) -> Array
     """
     if not 0 <= ratio < 1:
         raise CirpError(f"The pruning ratio is {ratio}. Give the share to drop, from 0 up to but not including 1.")
-    by_score = edges[np.argsort(scores)]
-    items, neighbours = by_score.ravel(), by_score[:, ::-1].ravel()
-    # Sorting one integer key is several times quicker than a stable or a two-key sort.
-    order = np.sort(items * len(items) + np.arange(len(items))) % max(len(items), 1)
+    worst_first = edges[np.argsort(scores)]
+    places, ranks = ranked_ends(worst_first)
+    items, neighbours = worst_first.ravel()[places], worst_first[:, ::-1].ravel()[places]
     degrees = np.bincount(items)
     dropped = (ratio * degrees + np.random.default_rng(seed).random(len(degrees))).astype(np.int64)
-    kept = order[np.arange(len(items)) >= np.repeat(np.cumsum(degrees) - degrees + dropped, degrees)]
+    kept = ranks >= dropped[items]
     return np.stack([items[kept], neighbours[kept]], axis=1)
+
+
+def ranked_ends(edges: Array) -> tuple[Array, Array]:
+    """The places in `edges.ravel()`, grouped by item, and for each how many earlier edges have the same item."""
+    ends = edges.ravel()
+    # Sorting one integer key is several times quicker than a stable or a two-key sort.
+    places = np.sort(ends * len(ends) + np.arange(len(ends))) % max(len(ends), 1)
+    degrees = np.bincount(ends)
+    return places, np.arange(len(ends)) - np.repeat(np.cumsum(degrees) - degrees, degrees)

@@ -1,19 +1,19 @@
 """Relation pruning (section 3.2 of the paper): choose the auto-encoder's settings, refit it, and score each edge."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
 
 from cirp.autoencoder import AutoEncoder
 from cirp.inference import keep_freed_memory
 from cirp.pairs import distinct_edges, keep_best
 from cirp.settings import GraphSettings
+from cirp.stopping import stop_early
 from cirp.vectors import Array
 
 PAPER_GRID: dict[str, tuple[Any, ...]] = {
@@ -55,42 +55,48 @@ def score_edges(
     """The inner product of each distinct edge's ends, from a model that was refitted on all of them."""
     keep_freed_memory()
     nodes, compact = np.unique(edges, return_inverse=True)
-    graph = torch.from_numpy(compact.reshape(-1, 2)).to(device)
-    choice = choose(graph, len(nodes), settings, seed, report)
-    model = AutoEncoder(graph, len(nodes), choice.settings, seed)
+    choice = choose(compact, len(nodes), settings, seed, device, report)
+    model = AutoEncoder(compact, len(nodes), choice.settings, seed, device)
     model.train(choice.settings.graph_steps)
-    vectors = model.embeddings()
-    scores = [(vectors[block[:, 0]] * vectors[block[:, 1]]).sum(1) for block in graph.split(1 << 14)]
-    return torch.cat(scores).cpu().numpy(), choice
+    vectors = model.embeddings().detach()
+    scores = [(vectors[items] * vectors[others]).sum(1) for items, others in model.graph.edges.split(1 << 14, dim=1)]
+    return torch.cat(scores).numpy(force=True), choice
 
 
-def split_edges(edges: Tensor, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+def split_edges(edges: Array, seed: int) -> tuple[Array, Array, Array]:
     """Training, validation and test edges, 8:1:1."""
-    shuffled = edges[torch.from_numpy(np.random.default_rng(seed).permutation(len(edges)))]
+    shuffled = edges[np.random.default_rng(seed).permutation(len(edges))]
     tenth = len(edges) // 10
     return shuffled[2 * tenth :], shuffled[:tenth], shuffled[tenth : 2 * tenth]
 
 
 def choose(
-    edges: Tensor, nodes: int, settings: GraphSettings, seed: int, report: Callable[[str, int, int], None]
+    edges: Array, nodes: int, settings: GraphSettings, seed: int, device: str, report: Callable[[str, int, int], None]
 ) -> Choice:
+    """Stop each candidate early on the validation edges, and take the best."""
     if len(edges) < FEWEST_TO_SPLIT:
         return Choice(settings)
     train, validation, test = split_edges(edges, seed)
+    stride = max(1, settings.graph_steps // CHECKS)
+
+    def stopped_early(candidate: GraphSettings) -> Choice:
+        model, embeddings = AutoEncoder(train, nodes, candidate, seed, device), []
+
+        def recalls() -> Iterator[float]:
+            for _ in range(settings.graph_steps // stride):
+                model.train(stride)
+                embeddings.append(model.embeddings().detach())
+                yield model.recall(validation[:MOST_HELD_OUT], embeddings[-1])
+
+        best = stop_early(recalls(), PATIENCE)
+        test_recall = model.recall(test[:MOST_HELD_OUT], embeddings[best.rounds - 1])
+        return Choice(candidate.model_copy(update={"graph_steps": best.rounds * stride}), best.score, test_recall)
+
     grid = PAPER_GRID if settings.graph_search else {}
     candidates = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    stride, best, best_recall = max(1, settings.graph_steps // CHECKS), Choice(settings), -1.0
-    for tried, candidate in enumerate(candidates):
-        report("choosing the pruning model", tried, len(candidates))
-        model = AutoEncoder(train, nodes, settings.model_copy(update=candidate), seed)
-        recalls: list[float] = []
-        for steps in range(stride, settings.graph_steps + 1, stride):
-            model.train(stride)
-            recalls.append(model.recall(validation[:MOST_HELD_OUT]))
-            if recalls[-1] > best_recall:
-                best_recall, chosen = recalls[-1], model.settings.model_copy(update={"graph_steps": steps})
-                best = Choice(chosen, best_recall, model.recall(test[:MOST_HELD_OUT]))
-            if len(recalls) - 1 - np.argmax(recalls) >= PATIENCE:
-                break
+    choices: list[Choice] = []
+    for candidate in candidates:
+        report("choosing the pruning model", len(choices), len(candidates))
+        choices.append(stopped_early(settings.model_copy(update=candidate)))
     report("choosing the pruning model", len(candidates), len(candidates))
-    return best
+    return max(choices, key=lambda choice: choice.validation_recall or 0)

@@ -1,96 +1,97 @@
-"""The six relation-only models: time to the same validation quality on food."""
+"""The six relation-only models: time to the same validation quality on grocery.
 
-import contextlib
-import sys
-import tempfile
+The baseline is the same method with `quick` off, so RecBole's loader and `calculate_loss` train the same model on the
+same data, with the same optimiser. It is tried with several batch sizes, and its quickest counts.
+"""
+
 import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from bench.runs.experiment import model_of
 from methods import Embeddings, Input, Validation
-from perf.comparison import Comparison, warm_trial
-from perf.stock_recbole import NAMES, StockRecBole
+from methods.learning.pairwise import step
+from perf.comparison import Comparison
 
-BASELINE_SECONDS = 30
-CHECK_SECONDS = 1.5
-TARGETS = {"mfbpr": 10, "sgl": 10}
+DATASET = "grocery"
+METHODS = ("mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec")
+BASELINE_BATCHES = {"sgl": (1024, 4096)}
+"""SGL's contrast holds a batch-by-items matrix several times over, so it cannot have the others' batches."""
+USUAL_BATCHES = (4096, 32_768)
+BASELINE_SECONDS, CHECK_SECONDS = 30, 0.5
+LEVEL = 0.9
 NOTE = (
-    f"the baseline trains for {BASELINE_SECONDS} s with our model size, batch size and learning rate. Both are timed "
-    "to the best validation N@20 that both reach; building the data and scoring are left out on both sides."
+    f"the time to {LEVEL:.0%} of our best validation N@20, without set-up and scoring. The baseline has the better of "
+    f"two batch sizes. If it is not there after {BASELINE_SECONDS} s, the ratio is a lower bound."
 )
 
-Curve = list[tuple[float, float]]
+Curve = Iterator[tuple[float, float]]
+"""The seconds of training so far, and the score then."""
 
 
 def compare(data_dir: Path) -> list[Comparison]:
-    found = []
-    validation = warm_trial("food", data_dir).validator(frozenset({Input.RELATIONS}))
+    return [_race(method, data_dir) for method in METHODS]
+
+
+def _race(method: str, data_dir: Path) -> Comparison:
+    model: Any = model_of(method, DATASET, data_dir=data_dir)
+    validation = model.context.validation(Input.RELATIONS)
     assert validation is not None
-    for method in NAMES:
-        model = model_of(method, "food", data_dir=data_dir)
-        ours = _our_curve(model.method, model.context, validation)
-        stock = _stock_curve(method, model.method.config, validation)
-        found.append(_race(f"`{method}`", "RecBole's loader and trainer", ours, stock, TARGETS.get(method, 5)))
-        if method == "mfbpr":
-            found.append(_race("`mfbpr`", "implicit's BPR, at its defaults", ours, _implicit_curve(validation), None))
-    return found
+    learner = model.method.learner(validation.train, model.context)
+    curve = _curve(learner.train_epoch, partial(_score, model.method, learner, validation))
+    ours = list(islice(curve, model.method.config.max_epochs))
+    level = LEVEL * max(score for _, score in ours)
+    our_seconds = next(seconds for seconds, score in ours if score >= level)
+    tries = [
+        _stock_run(method, size, validation, level, data_dir) for size in BASELINE_BATCHES.get(method, USUAL_BATCHES)
+    ]
+    their_seconds, their_score = min(tries, key=lambda run: (-min(run[1], level), run[0]))
+    quality = f"N@20 {level:.4f}, where popularity has {_popularity(validation):.4f}"
+    if their_score < level:
+        quality += f"; the baseline reached only {their_score:.4f}"
+    return Comparison(f"`{method}`", "RecBole's loader and loss", our_seconds, their_seconds, 5, quality, NOTE)
 
 
-def _curve(train: Callable[[], Any], score: Callable[[], float], rounds: int, seconds: float) -> Curve:
-    curve: Curve = []
-    spent = 0.0
-    while len(curve) < rounds and spent < seconds:
+def _stock_run(method: str, size: int, validation: Validation, level: float, data_dir: Path) -> tuple[float, float]:
+    """The seconds until RecBole's training reaches `level` or runs out of time, and its best score."""
+    overrides = {method: {"quick": False, "negatives": 1, "batch_size": size}}
+    model: Any = model_of(method, DATASET, data_dir=data_dir, overrides=overrides)
+    learner = model.method.learner(validation.train, model.context)
+    learner.loader  # noqa: B018  (built now, since set-up is not timed)
+    batches = (batch for _ in count() for batch in learner.batches())
+
+    def train() -> None:
+        until = time.perf_counter() + CHECK_SECONDS
+        while time.perf_counter() < until:
+            step(learner.optimiser, learner.loss(next(batches)))
+
+    best = 0.0
+    for seconds, score in _curve(train, partial(_score, model.method, learner, validation)):
+        best = max(best, score)
+        if best >= level or seconds >= BASELINE_SECONDS:
+            break
+    return seconds, best
+
+
+def _curve(train: Callable[[], None], score: Callable[[], float]) -> Curve:
+    seconds = 0.0
+    while True:
         began = time.perf_counter()
         train()
-        spent += time.perf_counter() - began
-        curve.append((spent, score()))
-    return curve
+        seconds += time.perf_counter() - began
+        yield seconds, score()
 
 
-def _our_curve(method: Any, context: Any, validation: Validation) -> Curve:
-    learner = method.learner(validation.train, context)
-
-    def score() -> float:
-        return validation.score(method.apply(learner.state(), validation.items))
-
-    return _curve(learner.train_epoch, score, method.config.max_epochs, np.inf)
+def _score(method: Any, learner: Any, validation: Validation) -> float:
+    return validation.score(method.apply(learner.state(), validation.items))
 
 
-def _stock_curve(method: str, config: Any, validation: Validation) -> Curve:
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), warnings.catch_warnings(action="ignore"):
-        arguments, sys.argv[1:] = sys.argv[1:], []  # RecBole's Config reads them
-        stock = StockRecBole(method, validation.train, config)
-        sys.argv[1:] = arguments
-        ((first_step, _),) = _curve(partial(stock.train, 1), lambda: 0, 1, np.inf)
-        train = partial(stock.train, max(round(CHECK_SECONDS / first_step), 2))
-        return _curve(train, lambda: validation.score(stock.embed(validation.items)), 1000, BASELINE_SECONDS)
-
-
-def _implicit_curve(validation: Validation) -> Curve:
-    from implicit.cpu.bpr import BayesianPersonalizedRanking
-
-    log = validation.train.interactions
-    shape = (log.users[-1] + 1, len(validation.train))
-    bought = sparse.csr_matrix((np.ones(len(log), np.float32), (log.users, log.items)), shape)
-    model = BayesianPersonalizedRanking(factors=64, iterations=25, random_state=np.random.default_rng(0))
-
-    def score() -> float:
-        return validation.score(Embeddings(model.item_factors[validation.items.ids]))
-
-    with threadpool_limits(1, "blas"):  # as its docs advise
-        return _curve(partial(model.fit, bought, show_progress=False), score, 1000, BASELINE_SECONDS)
-
-
-def _race(work: str, baseline: str, ours: Curve, theirs: Curve, target: float | None) -> Comparison:
-    best = [max(score for _, score in curve) for curve in (ours, theirs)]
-    our_seconds, their_seconds = (next(at for at, score in curve if score >= min(best)) for curve in (ours, theirs))
-    quality = f"N@20 {min(best):.4f}; at best ours {best[0]:.4f}, theirs {best[1]:.4f}"
-    return Comparison(work, baseline, our_seconds, their_seconds, target, quality, NOTE)
+def _popularity(validation: Validation) -> float:
+    purchases = np.bincount(validation.train.interactions.items, minlength=len(validation.train))
+    column = purchases[validation.items.ids, None]
+    return validation.score(Embeddings(column, queries=np.ones_like(column), similarity="dot"))

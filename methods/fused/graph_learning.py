@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from methods import Context, Corpus, Family, Input, Profile, Range, Skip, register
+from methods.corpus import Relations
 from methods.embeddings import unit_rows
 from methods.fused.feature_fusion import EncoderConfig
-from methods.learning.stopping import PAPER, PAPER_SEARCH, SMOKE, ContrastConfig, EarlyStopped, Learner, TrainingConfig
+from methods.learning.graph import ContrastConfig, GraphConfig, strongest
+from methods.learning.stopping import PAPER, PAPER_SEARCH, SMOKE, EarlyStopped, Learner, TrainingConfig
 from methods.semantic.start import encoder_methods, starting_vectors
 
 CONTENT = frozenset({Input.TEXT, Input.IMAGE})
@@ -19,7 +21,7 @@ CONTENT = frozenset({Input.TEXT, Input.IMAGE})
 class Gcn(EarlyStopped):
     """A GCN over the item graph, from the fine-tuned encoder's vectors, trained to predict links."""
 
-    class Config(EncoderConfig, TrainingConfig):
+    class Config(EncoderConfig, GraphConfig, TrainingConfig):
         dim: int = Field(128, ge=1, le=4096)
         """The vectors' width."""
         layers: int = Field(2, ge=1, le=8)
@@ -34,7 +36,7 @@ class Gcn(EarlyStopped):
         """Relations in a step. A small log gets smaller batches, so that an epoch has several steps."""
 
     validated_on = CONTENT
-    profiles: ClassVar = {Profile.SMOKE: SMOKE, Profile.PAPER: {**PAPER, "encoder": "blip"}}
+    profiles: ClassVar = {Profile.SMOKE: SMOKE, Profile.PAPER: {**PAPER, "encoder": "blip", "neighbours": 0}}
     search_space: ClassVar = {**PAPER_SEARCH, "layers": [1, 2, 3]}
 
     def builds_on(self) -> Sequence[str]:
@@ -47,9 +49,11 @@ class Gcn(EarlyStopped):
         content = starting_vectors(context, self.config.encoder, described)
         # The graph's nodes are the items that the encoder has a vector for.
         owners, features = described.ids[content.present], unit_rows(content.vectors[content.present])
-        pairs = corpus.relations.pairs[np.isin(corpus.relations.pairs, owners).all(axis=1)]
-        if not len(pairs):
+        relations = corpus.relations
+        inside = np.isin(relations.pairs, owners).all(axis=1)
+        if not inside.any():
             raise Skip("no relation joins two items that have content, so there is nothing to train on")
+        pairs = strongest(Relations(relations.pairs[inside], relations.counts[inside]), self.config.neighbours)
         return GcnLearner(owners, features, np.searchsorted(owners, pairs), self.config, context)
 
 

@@ -1,6 +1,6 @@
-"""Pairwise ranking losses over shared negatives, and the optimiser that goes with them."""
+"""Batches of pairs, their scores against shared negatives, and the optimiser."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +12,8 @@ MIN_STEPS = 8
 """The fewest steps in an epoch."""
 
 
-def adam(model: nn.Module, config: TrainingConfig) -> torch.optim.Adam:
-    return torch.optim.Adam(model.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True)
+def adam(parameters: Iterable[Tensor], config: TrainingConfig) -> torch.optim.Adam:
+    return torch.optim.Adam(parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True)
 
 
 def step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -54,22 +54,6 @@ def pair_scores(anchors: Tensor, positives: Tensor, negatives: Tensor, each: int
     return (anchors * positives).sum(1, keepdim=True), against.flatten(0, 1)[:count]
 
 
-def bpr_loss(positive: Tensor, negative: Tensor) -> Tensor:
-    return functional.softplus(negative - positive).mean()
-
-
-def bce_loss(positive: Tensor, negative: Tensor) -> Tensor:
-    return functional.softplus(-positive).mean() + functional.softplus(negative).mean()
-
-
-def link_loss(table: Tensor, batch: Tensor, each: int) -> Tensor:
-    """BPR for link prediction among the rows of one table."""
-    negatives = draw_negatives(batch[1], 0, len(table), each)
-    anchors, positives, others = gather(table, batch[0], batch[1], negatives)
-    return bpr_loss(*pair_scores(anchors, positives, others, each))
-
-
-def view_contrast(first: Tensor, second: Tensor, temperature: float) -> Tensor:
-    """InfoNCE between two views of the same nodes."""
-    logits = functional.normalize(first) / temperature @ functional.normalize(second).T
-    return functional.cross_entropy(logits, torch.arange(len(first), device=first.device))
+class BceLoss(nn.Module):
+    def forward(self, positive: Tensor, negative: Tensor) -> Tensor:
+        return functional.softplus(-positive).mean() + functional.softplus(negative).mean()

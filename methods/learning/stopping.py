@@ -1,10 +1,12 @@
-"""Early stopping on validation queries, then a refit on the whole log."""
+"""Methods that stop early on validation queries, and then refit on the whole log."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar, Protocol
 
 from pydantic import Field
 
+from cirp.stopping import stop_early
 from methods import Context, Corpus, Embeddings, Input, Items, Method, MethodConfig, Profile, Range
 from methods.corpus import Array
 from methods.embeddings import look_up
@@ -16,14 +18,10 @@ PAPER_SEARCH: SearchSpace = {
     "dim": [16, 32, 64, 128],
 }
 SMOKE = {"dim": 16, "epochs": 2, "max_epochs": 2}
-PAPER = {"batch_size": 2048, "learning_rate": 1e-3, "epochs": 100, "max_epochs": 500, "patience": 10}
-MIN_GAIN = 0.005
-"""An epoch must beat the best score by this share to count as progress."""
+PAPER = {"batch_size": 2048, "learning_rate": 1e-3, "negatives": 1, "epochs": 100, "max_epochs": 500, "patience": 10}
 
 
 class TrainingConfig(MethodConfig):
-    dim: int = Field(64, ge=1, le=4096)
-    """The vectors' width."""
     learning_rate: float = Field(0.02, gt=0)
     """Adam's step size."""
     weight_decay: float = Field(1e-6, ge=0)
@@ -40,15 +38,6 @@ class TrainingConfig(MethodConfig):
     """Epochs without progress on validation before stopping."""
 
 
-class ContrastConfig(MethodConfig):
-    temperature: float = Field(0.2, gt=0)
-    """Of the contrast between views."""
-    contrast_weight: float = Field(0.02, ge=0)
-    """The contrast's weight beside the BPR loss."""
-    edge_dropout: float = Field(0.1, ge=0, lt=1)
-    """The share of edges that a view lacks."""
-
-
 class Learner(Protocol):
     def train_epoch(self) -> None: ...
 
@@ -59,7 +48,6 @@ class Learner(Protocol):
 class EarlyStopped(Method):
     """Trains until validation stops improving, then trains afresh on the whole corpus for that many epochs."""
 
-    max_gpus = 1
     validated_on: ClassVar = frozenset({Input.RELATIONS})
     profiles: ClassVar[Presets] = {Profile.SMOKE: SMOKE, Profile.PAPER: PAPER}
     search_space: ClassVar[SearchSpace] = PAPER_SEARCH
@@ -88,15 +76,15 @@ class EarlyStopped(Method):
         config, validation = self.config, context.validation(*self.validated_on)
         if validation is None:
             return config.epochs
-        learner, best_score, best_epoch = self.learner(validation.train, context), -1.0, 0
-        with context.progress("choosing epochs (at most)", config.max_epochs) as advance:
-            for epoch in range(1, config.max_epochs + 1):
+        learner = self.learner(validation.train, context)
+
+        def scores() -> Iterator[float]:
+            for _ in range(config.max_epochs):
                 learner.train_epoch()
-                score = validation.score(self.apply(learner.state(), validation.items))
-                if score > best_score * (1 + MIN_GAIN):
-                    best_score, best_epoch = score, epoch
                 advance(1)
-                if epoch - best_epoch >= config.patience:
-                    break
-        context.record(validation_ndcg=round(best_score, 4))
-        return best_epoch
+                yield validation.score(self.apply(learner.state(), validation.items))
+
+        with context.progress("choosing epochs (at most)", config.max_epochs) as advance:
+            best = stop_early(scores(), config.patience)
+        context.record(validation_ndcg=round(best.score, 4))
+        return best.rounds

@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 import torch
 from torch_geometric.nn import LightGCN
+from torch_geometric.utils import to_undirected
 
 from cirp import CirpError, GraphSettings, prune, pruning
 from cirp.autoencoder import AutoEncoder
+from cirp.lightgcn import Graph, propagate
 from cirp.pairs import distinct_edges, keep_best
+from cirp.stopping import stop_early
 
 
 def random_edges(seed, nodes=60, edges=300):
@@ -19,24 +22,46 @@ def communities():
     return distinct_edges(np.concatenate([inside, random.integers(300, size=(200, 2))]))
 
 
-def test_loss_and_gradient_equal_torch_geometrics():
-    edges = torch.from_numpy(random_edges(0))
-    ours, stock = AutoEncoder(edges, 60, GraphSettings(graph_dim=8), 0), LightGCN(60, 8, 2, alpha=1.0)
-    stock.embedding.weight.data.copy_(ours.weight)
-    items, related = edges.T
-    others = torch.from_numpy(np.random.default_rng(1).integers(60, size=len(edges)))
-    both = torch.cat([edges, edges.flip(1)])
-    linked = {*map(tuple, both.tolist()), *((item, item) for item in range(60))}
-    valid = torch.tensor([pair not in linked for pair in zip(items.tolist(), others.tolist(), strict=True)])
-    margins = stock(both.T, edges.T) - stock(both.T, torch.stack([items, others]))
-    expected, loss = -margins[valid].sigmoid().log().sum() / len(edges), ours.loss(items, related, others)
+def test_propagation_equals_torch_geometrics_lightgcn_in_value_and_gradient():
+    graph, stock, weights = Graph(random_edges(0), 60), LightGCN(60, 8, 3, alpha=1.0), torch.randn(60, 8)
+    table = stock.embedding.weight
+    outputs = propagate(graph.normalised(), table, 3), stock.get_embedding(to_undirected(graph.edges))
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad((output * weights).sum(), table) for output in outputs))
+
+
+def test_an_edge_is_dropped_in_both_directions():
+    torch.manual_seed(0)
+    edges = random_edges(0)
+    dropped = Graph(edges, 60).normalised(dropout=0.25).to_dense()
+    assert dropped.count_nonzero() == pytest.approx(0.75 * 2 * len(edges), rel=0.1)
+    assert torch.equal(dropped, dropped.T)
+
+
+def test_loss_and_gradient_are_those_of_equations_1_to_3():
+    edges = random_edges(0)
+    model, linked = AutoEncoder(edges, 60, GraphSettings(graph_dim=8), 0), torch.zeros(60, 60)
+    items, related = torch.from_numpy(edges).T
+    linked[items, related] = linked[related, items] = 1
+    mean = linked / linked.sum(1, keepdim=True)
+    vectors = model.table + mean @ model.table + mean @ mean @ model.table
+    scores, others = vectors @ vectors.T, torch.from_numpy(np.random.default_rng(1).integers(60, size=len(edges)))
+    valid = (linked[items, others] == 0) & (items != others)
+    expected = -(scores[items, related] - scores[items, others])[valid].sigmoid().log().sum() / len(edges)
+    loss = model.loss(items, related, others)
     torch.testing.assert_close(loss, expected)
-    gradients = torch.autograd.grad(loss, ours.weight), torch.autograd.grad(expected, stock.embedding.weight)
-    torch.testing.assert_close(*gradients)
+    torch.testing.assert_close(*(torch.autograd.grad(each, model.table) for each in (loss, expected)))
+
+
+def test_early_stopping_reads_no_further_than_its_patience():
+    scores = iter([0.1, 0.3, 0.3001, 0.2, 0.9])
+    assert stop_early(scores, patience=2) == (2, 0.3)
+    assert list(scores) == [0.9]
+    assert stop_early([0.0, 0.0, 0.0], patience=5) == (1, 0.0)
 
 
 def test_recall_equals_a_loop():
-    train, held_out, _ = pruning.split_edges(torch.from_numpy(random_edges(0)), 0)
+    train, held_out, _ = pruning.split_edges(random_edges(0), 0)
     model, hits = AutoEncoder(train, 60, GraphSettings(), 0), []
     vectors = model.embeddings()
     for item, target in held_out.tolist():
@@ -73,11 +98,19 @@ def test_pruning_drops_stray_edges_first():
     np.testing.assert_array_equal(pairs, prune(edges[::-1, ::-1], 0.3, GraphSettings(graph_dim=16)))
 
 
+def test_pruning_does_not_favour_best_sellers():
+    random = np.random.default_rng(0)
+    to_best_sellers = np.stack([np.repeat(np.arange(300), 4), 300 + random.integers(10, size=1_200)], axis=1)
+    edges = distinct_edges(np.concatenate([communities(), to_best_sellers]))
+    before, after = ((prune(edges, ratio, GraphSettings(graph_dim=16))[:, 1] >= 300).mean() for ratio in (0, 0.5))
+    assert after < before / 2
+
+
 def test_held_out_edges_choose_the_settings(monkeypatch):
     edges = communities()
-    parts = pruning.split_edges(torch.from_numpy(edges), 0)
+    parts = pruning.split_edges(edges, 0)
     assert [len(part) / len(edges) for part in parts] == pytest.approx([0.8, 0.1, 0.1], abs=0.01)
-    np.testing.assert_array_equal(distinct_edges(torch.cat(parts)), edges)
+    np.testing.assert_array_equal(distinct_edges(np.concatenate(parts)), edges)
     monkeypatch.setattr(pruning, "PAPER_GRID", {"graph_dim": (1, 16)})
     _, choice = pruning.score_edges(edges, GraphSettings(graph_search=True, graph_steps=30))
     assert choice.settings.graph_dim == 16 and choice.test_recall > 0.5

@@ -1,87 +1,172 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 import torch
-from recbole.model.general_recommender import SGL, LightGCN
-from recbole.model.loss import BPRLoss
-from torch_geometric.nn import GCNConv
+from recbole.data.interaction import Interaction
+from scipy import sparse
 
 import bench
-from methods.fused.gcn_learner import SymmetricConv
-from methods.learning import pairwise
-from methods.learning.graph import Graph
+from bench.runs.experiment import model_of
+from methods import Input, Skip, UserError
+from methods.corpus import Relations
+from methods.learning import graph, pairwise
 from methods.registry import discover
-from methods.relational.adapter import build
-from methods.relational.sequence_learners import GRU4Rec, SASRec, histories, make_model
-from methods.relational.table_learners import ItemLightGCN
+from methods.relational import adapter, data, learner, models
+from methods.relational.quick import pieces
 
-PAIRS = np.array([[0, 1], [0, 2], [1, 2], [2, 3], [3, 5]])
+NEGATIVES = 3
 
 
-def test_importing_recbole_leaves_anomaly_detection_off():
+def quick_learner(name, shop, **settings):
+    model = model_of(name, shop, overrides={name: {"dim": 8, "negatives": NEGATIVES, **settings}})
+    return model.method.learner(model.context.corpus, model.context)
+
+
+def any_model(name, shop, **settings):
+    return model_of("recbole", shop, profile="smoke", overrides={"recbole": {"model": name, **settings}})
+
+
+def as_recbole_samples(quick, batch):
+    """The positive pairs of a quick batch, one to a row."""
+    if quick.name == "Caser":
+        return batch
+    if quick.name == "BPR":
+        return Interaction({"user_id": batch[0], "item_id": batch[1]})
+    if quick.name in ("LightGCN", "SGL"):
+        return Interaction({"user_id": batch[0] + 1, "item_id": batch[1] + 1})
+    steps = [(row[:length], row[length]) for row in batch.tolist() for length in range(1, len(row))]
+    histories = [history + [0] * (20 - len(history)) for history, _ in steps]
+    return adapter.history_samples(np.array([item for _, item in steps]), np.array(histories))
+
+
+@pytest.mark.parametrize("name", ["mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec"])
+def test_quick_training_has_recboles_loss_and_gradients(name, shop):
+    quick = quick_learner(name, shop, **({"contrast_weight": 0} if name == "sgl" else {}))
+    quick.train_epoch()
+    model, batch = quick.model.train(), max(quick.batches(), key=lambda batch: getattr(batch, "shape", [0])[-1])
+    samples = as_recbole_samples(quick, batch)
+    torch.manual_seed(1)
+    shared = pairwise.draw_negatives(samples["item_id"], 1, model.n_items, NEGATIVES).view(-1, NEGATIVES)
+    triples = samples.repeat_interleave(NEGATIVES)
+    triples["neg_item_id"] = shared[torch.arange(len(samples)) // NEGATIVES].flatten()
+    expected = model.calculate_loss(triples).sum() / (len(triples) if name == "sgl" else 1)  # SGL sums over its batch
+    torch.manual_seed(1)
+    loss = quick.loss(batch)
+    torch.testing.assert_close(loss, expected)
+    gradients = [torch.autograd.grad(each, model.parameters(), materialize_grads=True) for each in (loss, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-3)
+    if name in ("lightgcn", "sgl"):
+        torch.testing.assert_close(quick.item_vectors()[1:], models.ITEM_VECTORS[quick.name](model)[1:])
+
+
+@pytest.mark.parametrize("name", ["mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec"])
+def test_the_paper_profile_trains_through_recboles_loss(name, shop, monkeypatch):
+    model = model_of(name, shop, profile="paper")
+    stock = model.method.learner(model.context.corpus, model.context)
+    batch = next(iter(stock.batches()))[:8]
+    stock.loss(batch).backward()
+    assert stock.model.item_embedding.weight.grad[batch["neg_item_id"]].any()
+    monkeypatch.setattr(stock.model, "calculate_loss", lambda _: "RecBole's")
+    assert stock.loss(batch) == "RecBole's"
+
+
+@pytest.mark.parametrize(
+    ("name", "builder"), [("LightGCN", "get_norm_adj_mat"), ("SpectralCF", "get_laplacian_matrix")]
+)
+def test_the_mended_graphs_equal_recboles(name, builder, shop, monkeypatch):
+    model = any_model(name, shop)
+    mended = model.method.learner(model.context.corpus, model.context).model
+    monkeypatch.setattr(sparse.dok_matrix, "_update", sparse.dok_matrix.update, raising=False)
+    expected = getattr(adapter.get_model(name), builder)(mended)
+    torch.testing.assert_close(getattr(mended, builder)().to_dense(), expected.to_dense())
+
+
+def test_every_model_of_recbole_works_or_is_refused():
+    with torch.autograd.set_detect_anomaly(False):
+        packages = [import_module(f"recbole.model.{kind}_recommender") for kind in ("general", "sequential")]
+    names = {name for package in packages for name, value in vars(package).items() if isinstance(value, type)}
+    assert names <= {*models.WORKING, *models.REFUSED}
+    assert not set(models.WORKING) & set(models.REFUSED)
+    assert models.default_settings("LightGCN") == {"embedding_size": 64, "n_layers": 2, "reg_weight": 1e-5}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("NGCF", {"hidden_size_list": [16]}), ("EASE", {}), ("MultiDAE", {"mlp_hidden_size": [64]}), ("SHAN", {})],
+)
+def test_a_model_of_each_kind_learns(name, settings, shop):
+    model = any_model(name, shop, settings=settings, learning_rate=0.01)
+    validation = model.context.validation(Input.RELATIONS)
+    trained = model.method.learner(validation.train, model.context)
+    for _ in range(3):
+        trained.train_epoch()
+    chance = validation.score(model_of("random", shop).embed(validation.items))
+    assert validation.score(model.method.apply(trained.state(), validation.items)) > 2 * chance
     assert not torch.is_anomaly_enabled()
 
 
-def test_the_graph_is_normalised_by_hand_and_stays_symmetric_under_dropout():
-    graph = Graph(PAIRS, 6, "cpu")
-    assert graph.normalised().to_dense()[2].tolist() == pytest.approx([6**-0.5, 6**-0.5, 0, 6**-0.5, 0, 0])
-    torch.manual_seed(0)
-    dropped = graph.normalised(0.5).to_dense()
-    assert 0 < dropped.count_nonzero() < 10
-    assert torch.equal(dropped, dropped.T)
+def test_a_sequential_model_ranks_by_its_own_prediction(shop):
+    model = any_model("BERT4Rec", shop, max_length=5, settings='{"n_layers": 1, "hidden_size": 8}')
+    corpus = model.context.corpus
+    trained = model.method.learner(corpus, model.context)
+    assert (trained.model.n_layers, trained.model.hidden_size) == (1, 8)
+    trained.loss(next(iter(trained.batches()))).backward()
+    embeddings = model.method.apply(trained.state(), corpus.items[trained.purchases.owners])
+    scores = embeddings.encode_seeds(np.array([[2, 6, -1], [-1, -1, -1]])) @ embeddings.vectors.T
+    history = Interaction({"item_id_list": torch.tensor([[7, 3, 0, 0, 0]]), "item_length": torch.tensor([2])})
+    expected = trained.model.eval().full_sort_predict(history)[0, 1:].detach()
+    np.testing.assert_allclose(scores, [expected, 0 * expected], atol=1e-6)
 
 
-@pytest.mark.parametrize("layers", [1, 2, 3])
-def test_propagation_equals_recboles_in_value_and_gradient(layers):
-    model = build(ItemLightGCN, 0, 6, "cpu", embedding_size=4, n_layers=layers, reg_weight=0, require_pow=True)
-    adjacency, weights = Graph(PAIRS, 6, "cpu").normalised(), torch.randn(6, 4)
-    model.norm_adj_matrix = adjacency.to_sparse_coo()
-    outputs = [model(adjacency), LightGCN.forward(model)[1], SGL.forward(model, model.norm_adj_matrix)[1]]
-    gradients = [torch.autograd.grad((output * weights).sum(), model.item_embedding.weight)[0] for output in outputs]
-    for stock in (1, 2):
-        torch.testing.assert_close((outputs[0], gradients[0]), (outputs[stock], gradients[stock]))
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model": "ksr"}, "KSR cannot run here, since it needs a knowledge graph"),
+        ({"model": "NGFC"}, "Choose from ADMMSLIM"),
+        ({"settings": "n_layers=3"}, "give a JSON object"),
+        ({"settings": {"n_layers": 3}}, "BPR has no setting 'n_layers'. It has embedding_size"),
+        ({"settings": {"embedding_size": 1.5}}, "takes a value like 64"),
+        ({"model": "NAIS", "settings": {"pretrain_path": "model.pth"}}, "NAIS has no setting 'pretrain_path'"),
+    ],
+)
+def test_bad_settings_are_refused_with_the_reason(settings, message, shop):
+    with pytest.raises(UserError, match=message):
+        model_of("recbole", shop, overrides={"recbole": settings})
 
 
-def test_the_convolution_equals_torch_geometrics():
-    ours, stock, features = SymmetricConv(4, 4, normalize=False), GCNConv(4, 4), torch.randn(6, 4, requires_grad=True)
-    ours.load_state_dict(stock.state_dict())
-    edges = torch.from_numpy(np.concatenate([PAIRS, PAIRS[:, ::-1]]).T.copy())
-    outputs = [ours(features, Graph(PAIRS, 6, "cpu", self_loops=True).normalised()), stock(features, edges)]
-    torch.testing.assert_close(*outputs)
-    torch.testing.assert_close(*(torch.autograd.grad(output.square().sum(), features) for output in outputs))
+def test_a_weight_for_every_pair_is_refused_on_a_large_log(shop, monkeypatch):
+    monkeypatch.setattr(learner, "MOST_WEIGHTED_ITEMS", 10)
+    model = any_model("EASE", shop)
+    with pytest.raises(Skip, match="limited to 10 items"):
+        model.method.learner(model.context.corpus, model.context)
 
 
-def test_shared_negatives_give_recboles_bpr_loss_over_their_triples():
-    anchors, positives, negatives = torch.randn(5, 3), torch.randn(5, 3), torch.randn(6, 3)
-    triples = [(row, other) for row in range(5) for other in range(6) if row // 2 == other // 2]
-    rows, others = map(list, zip(*triples, strict=True))
-    expected = BPRLoss()((anchors * positives)[rows].sum(1), (anchors[rows] * negatives[others]).sum(1))
-    torch.testing.assert_close(pairwise.bpr_loss(*pairwise.pair_scores(anchors, positives, negatives, 2)), expected)
+def test_recbole_runs_only_by_name():
+    assert "recbole" not in discover().select(["all", "rel-only"])
+    assert discover().select(["recbole"]) == ["recbole"]
 
 
-@pytest.mark.parametrize("kind", ["gru4rec", "sasrec", "caser"])
-def test_one_pass_equals_recboles_forward_on_every_prefix(kind, monkeypatch):
-    model = make_model(kind, 9, discover()[kind].method.Config(dim=8), "cpu").eval()
-    if kind == "caser":
-        torch.nn.init.zeros_(model.user_embedding.weight)
-    history = torch.tensor([[3, 1, 4, 1, 5, 9]])
-    outputs = model.after_each(history)
-    if kind != "caser":
-        monkeypatch.setattr(type(model), "gather_indexes", {"gru4rec": GRU4Rec, "sasrec": SASRec}[kind].gather_indexes)
-    for length in range(1, 7):
-        prefix = history[0, :length].tolist()
-        if kind == "caser":
-            expected = model(torch.tensor([0]), torch.tensor([([0] * 4 + prefix)[-4:]]))
-        else:
-            expected = model(torch.tensor([prefix + [0] * (20 - length)]), torch.tensor([length]))
-        torch.testing.assert_close(outputs[:, length - 1], expected)
+def test_histories_are_cut_so_that_every_step_is_trained_once():
+    items, users = np.arange(1, 9), np.array([1] * 6 + [2] * 2)
+    assert [group.tolist() for group in pieces(items, users, 3)] == [[[7, 8]], [[4, 5, 6]], [[1, 2, 3, 4]]]
+    targets, histories = data.prefixes(data.Purchases(users, items, items), 3)
+    assert targets.tolist() == [2, 3, 4, 5, 6, 8]
+    assert histories.tolist() == [[1, 0, 0], [1, 2, 0], [1, 2, 3], [2, 3, 4], [3, 4, 5], [7, 0, 0]]
 
 
-def test_long_histories_are_cut_so_that_every_step_is_trained_once():
-    pieces = histories(np.arange(1, 11), np.array([0] * 8 + [1] * 2), longest=3)
-    assert [group.tolist() for group in pieces] == [[[7, 8], [9, 10]], [[1, 2, 3, 4], [4, 5, 6, 7]]]
+def test_only_a_dense_graph_is_thinned_to_its_strongest_relations(monkeypatch):
+    pairs = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]])
+    relations = Relations(pairs, counts=np.array([9, 1, 1, 1, 1, 5]))
+    assert len(graph.strongest(relations, 1)) == 6
+    monkeypatch.setattr(graph, "DENSE", 2)
+    assert graph.strongest(relations, 1).tolist() == [[0, 1], [2, 3]]
+    assert len(graph.strongest(relations, 0)) == 6
 
 
-def test_each_model_learns_and_stops_on_validation(shop, tmp_path):
-    results = bench.run("random,REL-only", shop, settings="warm", out=tmp_path).set_index("method")
-    assert (results["recall@20"].drop("random") > 1.5 * results["recall@20"]["random"]).all()
+def test_each_model_beats_popularity_and_stops_on_validation(shop, tmp_path):
+    results = bench.run(
+        "popularity,mfbpr,lightgcn,sgl,caser,gru4rec,sasrec", shop, settings="warm", out=tmp_path
+    ).set_index("method")
+    assert (results["recall@20"].drop("popularity") > 1.5 * results["recall@20"]["popularity"]).all()
     assert (results["notes"] == "").all()

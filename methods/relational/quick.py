@@ -1,0 +1,119 @@
+"""Quicker training for the paper's six models, which the `laptop` profile uses.
+
+Each loss equals the model's `calculate_loss` on the same triples of user, item and negative, except for SGL's
+contrast. The time is saved by drawing triples that share their work.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from methods.corpus import Array
+from methods.learning import pairwise
+from methods.relational import adapter
+from methods.relational.learner import RecboleLearner
+from methods.validation import spans
+
+
+class SharedNegatives(RecboleLearner):
+    def scores(self, anchors: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """Each anchor's product with its item's vector, and with its negatives' vectors."""
+        negatives = pairwise.draw_negatives(items, 1, self.model.n_items, self.config.negatives)
+        positive, negative = pairwise.gather(self.model.item_embedding.weight, items, negatives)
+        return pairwise.pair_scores(anchors, positive, negative, self.config.negatives)
+
+
+class QuickBpr(SharedNegatives):
+    def batches(self) -> Iterator[Tensor]:
+        pairs = torch.stack([self.dataset.inter_feat[adapter.USER], self.dataset.inter_feat[adapter.ITEM]])
+        return pairwise.shuffled_batches(pairs.to(self.settings["device"]), self.config)
+
+    def loss(self, batch: Tensor) -> Tensor:
+        users, items = batch
+        return self.model.loss(*self.scores(self.model.user_embedding.weight.index_select(0, users), items))
+
+
+class QuickCaser(SharedNegatives):
+    def batches(self) -> Iterator[Any]:
+        for (rows,) in pairwise.shuffled_batches(torch.arange(len(self.dataset))[None], self.config):
+            yield self.dataset[rows].to(self.settings["device"])
+
+    def loss(self, batch: Any) -> Tensor:
+        outputs = self.model(batch[adapter.USER], batch[adapter.HISTORY])
+        return self.model.loss_fct(*self.scores(outputs, batch[adapter.ITEM]))
+
+
+class QuickHistories(SharedNegatives):
+    """RecBole makes a sample of each prefix of a history. In a causal model, one pass gives the outputs of all."""
+
+    @cached_property
+    def by_length(self) -> list[Tensor]:
+        groups = pieces(self.purchases.items, self.purchases.users, self.model.max_seq_length)
+        return [torch.tensor(group, device=self.settings["device"]) for group in groups]
+
+    def batches(self) -> Iterator[Tensor]:
+        """Each batch holds histories of one length, so nothing is padded."""
+        size = pairwise.batch_size_for(len(self.dataset), self.config)
+        batches = [
+            batch
+            for group in self.by_length
+            for batch in group[torch.randperm(len(group))].chunk(-(-group[:, 1:].numel() // size))
+        ]
+        return (batches[at] for at in torch.randperm(len(batches)).tolist())
+
+    def loss(self, batch: Tensor) -> Tensor:
+        outputs, following = self._after_each(batch[:, :-1]), batch[:, 1:]
+        return self.model.loss_fct(*self.scores(outputs.flatten(0, 1), following.flatten()))
+
+    def _after_each(self, histories: Tensor) -> Tensor:
+        """The output of the model's last layer, of which its forward pass returns one position."""
+        last_layer = self.model.dense if self.name == "GRU4Rec" else self.model.trm_encoder.layer[-1]
+        outputs: list[Tensor] = []
+        with last_layer.register_forward_hook(lambda _layer, _inputs, output: outputs.append(output)):
+            self.model(histories, histories.new_ones(len(histories)))
+        return outputs[0]
+
+
+def pieces(items: Array, users: Array, longest: int) -> list[Array]:
+    """Users' purchases cut into pieces of at most `longest` inputs and their targets, grouped by length."""
+    _, starts, sizes = np.unique(users, return_index=True, return_counts=True)
+    counts = -(-(sizes - 1) // longest)
+    firsts = np.repeat(starts, counts) + longest * spans(np.zeros_like(counts), counts)
+    lengths = np.minimum(np.repeat(starts + sizes, counts) - firsts, longest + 1)
+    return [items[firsts[lengths == length, None] + np.arange(length)] for length in np.unique(lengths)]
+
+
+class QuickGraph(RecboleLearner):
+    """RecBole's graph holds the item graph twice, so one half is propagated."""
+
+    @cached_property
+    def links(self) -> Any:
+        from methods.learning.links import LinkPrediction  # torch-geometric takes seconds to import
+
+        users, items = self.purchases.users, self.purchases.items
+        edges = np.stack([users, items], axis=1)[users < items] - 1
+        return LinkPrediction(edges, len(self.purchases.owners), self.config, self.settings["device"])
+
+    def batches(self) -> Iterator[Tensor]:
+        return self.links.batches()
+
+    def loss(self, batch: Tensor) -> Tensor:
+        return self.links.loss(self.model.item_embedding.weight[1:], batch)
+
+    def item_vectors(self) -> Tensor:
+        table = self.model.item_embedding.weight
+        return torch.cat([table[:1], self.links.vectors(table[1:])])
+
+
+QUICK_LEARNERS: dict[str, type[RecboleLearner]] = {
+    "BPR": QuickBpr,
+    "LightGCN": QuickGraph,
+    "SGL": QuickGraph,
+    "Caser": QuickCaser,
+    "GRU4Rec": QuickHistories,
+    "SASRec": QuickHistories,
+}

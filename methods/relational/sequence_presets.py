@@ -1,0 +1,168 @@
+"""The sequential models of the paper's appendix A.1, as presets of RecBole's models.
+
+As in the paper, they are ranked by their item vectors like every other model, and not by their own prediction.
+"""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from methods import Embeddings, Family, Input, Items, Profile, register
+from methods.corpus import Array
+from methods.embeddings import look_up
+from methods.learning.stopping import SMOKE
+from methods.relational import presets
+from methods.relational.data import PADDING
+
+if TYPE_CHECKING:
+    from methods.relational.learner import RecboleLearner
+
+PAPER = {**presets.PAPER, "layer_rate_share": 1.0}
+
+
+class SequenceConfig(presets.PresetConfig):
+    learning_rate: float = Field(0.03, gt=0)
+    """Adam's step size for the item vectors."""
+    layer_rate_share: float = Field(0.03, gt=0)
+    """The layers' step size, as a share of that. Layers that move as fast as the vectors learn only popularity."""
+    batch_size: int = Field(4096, ge=1)
+    """Predicted purchases in a step."""
+    epochs: int = Field(4, ge=1)
+    """How long to train where the log gives too few validation queries to stop early."""
+    max_epochs: int = Field(8, ge=1)
+    """The longest that early stopping lets training run."""
+    patience: int = Field(1, ge=1)
+    """Epochs without progress on validation before stopping."""
+    max_length: int = Field(20, ge=1, le=1024)
+    """The longest history."""
+    dropout: float = Field(0.0, ge=0, lt=1)
+    """The chance of dropping an activation."""
+
+
+class SequencePreset(presets.Preset):
+    def changes(self) -> dict[str, Any]:
+        config = self.config
+        sizes = {"embedding_size": config.dim, "MAX_ITEM_LIST_LENGTH": config.max_length}
+        return {**sizes, "loss_type": "BPR", "dropout_prob": config.dropout}
+
+    def adjust(self, learner: "RecboleLearner") -> None:
+        from methods.learning.pairwise import adam
+
+        config, vectors = self.config, learner.model.item_embedding.weight
+        layers = [parameter for parameter in learner.model.parameters() if parameter is not vectors]
+        learner.optimiser = adam([vectors], config)
+        learner.optimiser.add_param_group({"params": layers, "lr": config.learning_rate * config.layer_rate_share})
+
+    def apply(self, state: dict[str, Array], items: Items) -> Embeddings:
+        return look_up(state["item_embedding.weight"][1:], state["owners"], items.ids)
+
+
+class AveragingConfig(SequenceConfig):
+    start_averaging: bool = True
+    """Start the layers as an average of the history's vectors. From RecBole's random start, they learn popularity."""
+
+
+@register("caser", family=Family.REL_ONLY, needs={Input.INTERACTIONS})
+class Caser(SequencePreset):
+    """Convolutions over the latest purchases."""
+
+    class Config(AveragingConfig):
+        window: int = Field(3, ge=1, le=100)
+        """How many of the latest purchases the convolutions see."""
+        layer_rate_share: float = Field(0.01, gt=0)
+        """The layers' step size, as a share of `learning_rate`."""
+        max_epochs: int = Field(4, ge=1)
+        """The longest that early stopping lets training run."""
+
+    model = "Caser"
+    profiles: ClassVar = {
+        Profile.SMOKE: SMOKE,
+        Profile.PAPER: {**PAPER, "window": 20, "start_averaging": False, "dropout": 0.4},
+    }
+
+    def changes(self) -> dict[str, Any]:
+        window = min(self.config.window, self.config.max_length)
+        return {**super().changes(), "MAX_ITEM_LIST_LENGTH": window, "reg_weight": 0}
+
+    def adjust(self, learner: "RecboleLearner") -> None:
+        from torch.nn import init
+
+        super().adjust(learner)
+        if self.config.start_averaging:
+            model = learner.model
+            # The first vertical filter adds up the window, and both dense layers pass that on.
+            init.ones_(model.conv_v.weight[0])
+            init.zeros_(model.conv_v.bias)
+            init.eye_(model.fc1.weight)
+            init.eye_(model.fc2.weight)
+            init.zeros_(model.item_embedding.weight[PADDING])
+
+
+@register("gru4rec", family=Family.REL_ONLY, needs={Input.INTERACTIONS})
+class Gru4Rec(SequencePreset):
+    """A recurrent network over the purchase history."""
+
+    class Config(AveragingConfig):
+        hidden: int = Field(64, ge=1, le=4096)
+        """The recurrent state's width."""
+        layers: int = Field(1, ge=1, le=8)
+        """Recurrent layers."""
+
+    model = "GRU4Rec"
+    profiles: ClassVar = {
+        Profile.SMOKE: SMOKE,
+        Profile.PAPER: {**PAPER, "hidden": 128, "start_averaging": False, "dropout": 0.3},
+    }
+
+    def changes(self) -> dict[str, Any]:
+        return {**super().changes(), "hidden_size": self.config.hidden, "num_layers": self.config.layers}
+
+    def adjust(self, learner: "RecboleLearner") -> None:
+        from torch.nn import init
+
+        super().adjust(learner)
+        if self.config.start_averaging:
+            # The last third of a GRU's weights makes the new state, which the gates mix with the old one.
+            new_state = slice(2 * self.config.hidden, None)
+            for of_input, of_state in learner.model.gru_layers.all_weights:
+                init.eye_(of_input[new_state])
+                init.zeros_(of_state[new_state])
+            init.eye_(learner.model.dense.weight)
+            init.zeros_(learner.model.dense.bias)
+
+
+@register("sasrec", family=Family.REL_ONLY, needs={Input.INTERACTIONS})
+class SasRec(SequencePreset):
+    """Self-attention over the purchase history."""
+
+    class Config(SequenceConfig):
+        learning_rate: float = Field(0.01, gt=0)
+        """Adam's step size for the item vectors."""
+        hidden: int = Field(128, ge=1, le=4096)
+        """The feed-forward layers' width."""
+        layers: int = Field(1, ge=1, le=8)
+        """Attention blocks."""
+        heads: int = Field(2, ge=1)
+        """Attention heads."""
+
+        @model_validator(mode="after")
+        def heads_divide_dim(self) -> Self:
+            if self.dim % self.heads:
+                raise ValueError("`dim` must be a multiple of `heads`")
+            return self
+
+    model = "SASRec"
+    profiles: ClassVar = {Profile.SMOKE: SMOKE, Profile.PAPER: {**PAPER, "hidden": 256, "layers": 2, "dropout": 0.5}}
+
+    def changes(self) -> dict[str, Any]:
+        config = self.config
+        sizes = {"hidden_size": config.dim, "inner_size": config.hidden, "n_layers": config.layers}
+        dropouts = {"hidden_dropout_prob": config.dropout, "attn_dropout_prob": config.dropout}
+        return {**super().changes(), **sizes, **dropouts, "n_heads": config.heads}
+
+    def adjust(self, learner: "RecboleLearner") -> None:
+        """The paper trains SASRec with BCE, which RecBole does not offer."""
+        from methods.learning.pairwise import BceLoss
+
+        super().adjust(learner)
+        learner.model.loss_fct = BceLoss()
