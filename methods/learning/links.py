@@ -23,6 +23,7 @@ class LinkPrediction:
         self.config, self.graph = config, Graph(edges, nodes, device)
         self.adjacency = self.graph.normalised()
         self.views: list[Tensor] = []
+        self.started = False
 
     def vectors(self, table: Tensor) -> Tensor:
         """The mean over the layers."""
@@ -40,11 +41,13 @@ class LinkPrediction:
         anchors, positives, others = pairwise.gather(self.vectors(table), items, related, negatives)
         positive, negative = pairwise.pair_scores(anchors, positives, others, config.negatives)
         loss = functional.softplus(negative - positive).mean()
-        if self.views:
-            loss = loss + config.contrast_weight * self._contrast(table, items[:CONTRAST_NODES].unique())
+        # The first step has no contrast. On a new table's tiny vectors its gradient is so large that Adam stalls.
+        if self.views and self.started:
+            loss = loss + config.contrast_weight * self.contrast(table, items[:CONTRAST_NODES].unique())
+        self.started = True
         return loss
 
-    def _contrast(self, table: Tensor, nodes: Tensor) -> Tensor:
+    def contrast(self, table: Tensor, nodes: Tensor) -> Tensor:
         """InfoNCE between the two views of these nodes."""
         first, second = (
             functional.normalize(propagate(view, table, self.config.layers).index_select(0, nodes))

@@ -59,7 +59,7 @@ class LightGcn(Preset):
     """LightGCN on the item-item graph, trained to predict its links."""
 
     class Config(GraphConfig, PresetConfig):
-        layers: int = Field(2, ge=1, le=8)
+        layers: int = Field(3, ge=1, le=8)
         """Hops of propagation."""
         learning_rate: float = Field(0.1, gt=0)
         """Adam's step size."""

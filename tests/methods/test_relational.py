@@ -8,6 +8,7 @@ from scipy import sparse
 
 import bench
 from bench.runs.experiment import model_of
+from cirp.lightgcn import propagate
 from methods import Input, Skip, UserError
 from methods.corpus import Relations
 from methods.learning import graph, pairwise
@@ -58,6 +59,16 @@ def test_quick_training_has_recboles_loss_and_gradients(name, shop):
     torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-3)
     if name in ("lightgcn", "sgl"):
         torch.testing.assert_close(quick.item_vectors()[1:], models.ITEM_VECTORS[quick.name](model)[1:])
+
+
+def test_the_quick_contrast_is_recboles_when_the_batch_holds_every_item(shop):
+    quick = quick_learner("sgl", shop, edge_dropout=0.3)
+    quick.batches()
+    model, nodes = quick.model, torch.arange(quick.model.n_items - 1)
+    table = model.item_embedding.weight[1:]
+    first, second = (propagate(view, table, model.n_layers) for view in quick.links.views)
+    both_sides = model.calc_ssl_loss(nodes, nodes, first, second, first, second) / model.ssl_weight
+    torch.testing.assert_close(quick.links.contrast(table, nodes), both_sides / 2 / len(nodes))
 
 
 @pytest.mark.parametrize("name", ["mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec"])
