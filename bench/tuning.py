@@ -7,13 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import tomli_w
-
 from bench.results.records import Tuning
 from bench.results.store import write_file
 from bench.runs.boards import board_of
 from bench.runs.experiment import Experiment
-from bench.runs.overrides import TUNING_TABLE
+from bench.runs.overrides import TUNING_TABLE, config_text
 from bench.runs.progress import say
 from bench.runs.scoring import outcome_of, score_validation
 from bench.runs.setup import Options
@@ -106,15 +104,16 @@ def tune(
     seconds = round(sum(trial.user_attrs["seconds"] for trial in finished()), 1)
     budget = Tuning(dataset=dataset_name, trials=len(finished()), seconds=seconds, validation_ndcg=study.best_value)
     budgets = {**kept.get(TUNING_TABLE, {}), method: budget.model_dump()}
-    write_file(to, tomli_w.dumps({**kept, **setup.overrides, method: best, TUNING_TABLE: budgets}))
+    write_file(to, config_text({**kept, **setup.overrides, method: best, TUNING_TABLE: budgets}))
     return best
 
 
 def _existing_config(path: Path) -> dict[str, Any]:
     """Other methods' tables in the target file are kept."""
     try:
-        return tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-    except ValueError:
+        tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        return {name: dict(table) for name, table in tables.items()}
+    except (ValueError, TypeError):
         raise UserError(f"{path} exists and is not a config file. Choose another name with --to.") from None
 
 

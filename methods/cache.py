@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -69,6 +70,20 @@ class Cache:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / MARKER).touch()
         return folder
+
+    def model_folder(self, name: str) -> Path:
+        """A model's folder. One from before `since` is emptied, so that no checkpoint in it is taken up."""
+        folder = self.root / "models" / name
+
+        def is_old() -> bool:
+            return (folder / MARKER).exists() and (folder / MARKER).stat().st_mtime < self.since
+
+        if is_old():
+            with self._locked(folder / ".lock"):
+                for path in list(folder.glob("[!.]*")) if is_old() else ():
+                    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                (folder / MARKER).touch()
+        return self.folder("models", name)
 
     def arrays(
         self, path: Path, make: Callable[[], Mapping[str, Any]], sound: Callable[[dict[str, Array]], bool]

@@ -69,7 +69,7 @@ class Context:
     @property
     def work_dir(self) -> Path:
         """A folder for this corpus, config, seed and code alone. It outlives the run, so checkpoints go here."""
-        return self._cache.folder("models", self._folder_name)
+        return self._cache.model_folder(self._folder_name)
 
     @contextmanager
     def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:

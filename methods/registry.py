@@ -141,10 +141,17 @@ class Registry:
         return True
 
 
-def script_methods() -> tuple[Entry, ...]:
-    """The methods that the running script or notebook defines. A cell that is run again replaces its method."""
+def script_methods() -> tuple[tuple[Entry, ...], dict[str, str]]:
+    """The methods that the running script or notebook defines, and the problem of each that no worker could get."""
+    # A cell that is run again replaces its method.
     latest = {entry.name: entry for entry in vars(sys.modules["__main__"]).get(ENTRIES, [])}
-    return tuple(replace(entry, script_code=script_digest(entry.method)) for entry in latest.values())
+    found, problems = [], {}
+    for name, entry in latest.items():
+        try:
+            found.append(replace(entry, script_code=script_digest(entry.method)))
+        except Exception as error:
+            problems[name] = f"cannot be sent to the worker process ({explain(error)}). Put it in a plugin file."
+    return tuple(found), problems
 
 
 def discover(plugins: Iterable[Path] = (), extra: Iterable[Entry] = (), known_to_load: bool = False) -> Registry:

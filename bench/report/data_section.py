@@ -38,3 +38,7 @@ def _removals(facts: Facts) -> Iterator[str]:
         yield "The log ends before the first test bundle, so a basket that repeats one is signal, and stays."
     elif facts.copies_removed:
         yield facts.copies_removed.description
+        yield (
+            "A few copies can hide among honest repeats. They would be among the "
+            f"{facts.inside_a_basket.bundles:.1%} of the bundles that still lie whole inside a basket."
+        )

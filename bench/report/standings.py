@@ -30,8 +30,10 @@ def tells_methods_apart(board: Board, metric: str) -> bool:
 def few_candidates_warning(board: Board) -> str:
     if tells_methods_apart(board, HEADLINE):
         return ""
-    warm = board.conditions.setting == "warm"
-    wider = " --candidates catalogue ranks all items, and not only those of the bundles." * warm
+    wider = {
+        ("warm", "bundles"): " --candidates catalogue ranks all items, and not only those of the bundles.",
+        ("warm", "catalogue"): " These are all the items that there are (--candidates catalogue).",
+    }.get((board.conditions.setting, board.conditions.candidates), "")
     return (
         f"{board.dataset} {board.conditions.setting}: with only {board.candidates} candidates, R@20 is 1 for every "
         f"method, so no leader is named. Go by N@20 or by a smaller cut-off such as --k 3.{wider}"
@@ -40,9 +42,9 @@ def few_candidates_warning(board: Board) -> str:
 
 def label_of(result: Result) -> str:
     """The method's name, with what sets this variant apart from the profile's settings."""
-    if result.tuning:
-        return f"{result.method} (tuned in {result.tuning.trials} trials on {result.tuning.dataset})"
     changes = [f"{key.removeprefix(f'{result.method}.')}={value}" for key, value in sorted(result.changes.items())]
+    if result.tuning:
+        changes.append(f"tuned in {result.tuning.trials} trials on {result.tuning.dataset}")
     return f"{result.method} ({', '.join(changes)})" if changes else result.method
 
 
@@ -99,17 +101,12 @@ class Standings:
         self.board = table.board
         self.ks = tuple(sorted({k for result in table.results for k in result.ks}))
         self.metrics = [f"{name}@{k}" for k in self.ks for name in ("recall", "ndcg")]
-        variants: dict[tuple[str, str], dict[int, Result]] = defaultdict(dict)
-        for result in table.results:
-            variants[result.method, result.variant][result.seed] = result
-        self.rows = sorted((self._row(list(seeds.values())) for seeds in variants.values()), key=lambda row: row.order)
+        variants: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        for result in table.latest():
+            variants[result.method, result.variant].append(result)
+        self.rows = sorted(map(Row, variants.values()), key=lambda row: row.order)
         self.scored = [row for row in self.rows if row.scored]
         self.has_leader = tells_methods_apart(self.board, HEADLINE)
-
-    def _row(self, results: list[Result]) -> Row:
-        """Seeds are averaged only if the same code and settings made them."""
-        results.sort(key=lambda result: result.asked_at)
-        return Row([result for result in results if result.key == results[-1].key])
 
     @cached_property
     def leader(self) -> Row:

@@ -29,8 +29,10 @@ class Table:
     results: list[Result]
 
     def latest(self) -> list[Result]:
-        """One result for each variant of a method, and each seed."""
-        return list({(result.method, result.variant, result.seed): result for result in self.results}.values())
+        """One result for each variant of a method and each seed, of those that the latest code made."""
+        keys = {(result.method, result.variant): result.key for result in self.results}
+        by_seed = {(result.method, result.variant, result.seed): result for result in self.results}
+        return [result for result in by_seed.values() if result.key == keys[result.method, result.variant]]
 
 
 def slug(name: str) -> str:

@@ -28,7 +28,11 @@ def board_of(setup: Setup, task: Task) -> Board:
     def make() -> dict[str, Array | str]:
         with Display(f"reading {task.source.name}"):
             watched = _images_and_their_folders(task)
-            return {"watched": _packed(json.dumps(watched)), "state": _state(watched), "board": _packed(_json(task))}
+            return {
+                "watched": _packed(json.dumps(watched)),
+                "state": _state(watched),
+                "board": _packed(_board_json(task)),
+            }
 
     def unchanged(stored: dict[str, Array]) -> bool:
         return stored["state"] == _state(json.loads(stored["watched"].tobytes()))
@@ -41,7 +45,7 @@ def board_of(setup: Setup, task: Task) -> Board:
     return board
 
 
-def _json(task: Task) -> str:
+def _board_json(task: Task) -> str:
     facts = {each: facts_of(catalogue_of(each), each.layout == "bundlerec") for each in task.trained_on}[task.source]
     trials, catalogue = task.trials(), catalogue_of(task.source)
     bundles = np.concatenate([trial.queries.groups for trial in trials])
@@ -50,7 +54,7 @@ def _json(task: Task) -> str:
     # Numbered by first appearance, so that the loader's numbering of users leaves no trace.
     _, first, inverse = np.unique(np.where(users >= 0, users, -1 - bundles), return_index=True, return_inverse=True)
     return Board(
-        key=digest([trial.key for trial in trials], task.conditions.model_dump()),
+        key=task.key(trials),
         dataset=task.source.name,
         origin="built in" if task.source.built_in else digest(str(task.source.folder))[:8],
         conditions=task.conditions,

@@ -34,7 +34,7 @@ def check_method(name: str, **options: Unpack[Options]) -> dict[str, str]:
 def demo_experiment(name: str, **options: Unpack[Options]) -> Experiment:
     options["profile"] = options.get("profile") or "smoke"
     setup = make_setup(**options)
-    (task,) = make_tasks(setup, DEMO, "cold", cold_fraction=0.1, follow_run=False)
+    (task,) = make_tasks(setup, DEMO, "cold", cold_fraction=0.1)
     return Experiment(setup, task, setup.registry[name].name)
 
 

@@ -29,7 +29,8 @@ class Experiment:
     def warm(cls, method: str, dataset: str | Path, seed: int = 0, **options: Unpack[Options]) -> "Experiment":
         """The experiment that `run` scores in the warm setting."""
         setup = make_setup(**options)
-        return cls(setup, make_tasks(setup, [dataset])[0], setup.registry[method.lower()].name, seed)
+        method = setup.registry[method.lower()].name
+        return cls(setup, make_tasks(setup, [dataset], as_run_of=method)[0], method, seed)
 
     @property
     def plan(self) -> Plan:

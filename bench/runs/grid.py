@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bench.report.standings import label_of
 from bench.results.records import EXTERNAL, Board, Outcome, Result
 from bench.results.store import Store, Table, current
 from bench.runs.experiment import Experiment
 from bench.runs.jobs import Job, Stopped
 from bench.runs.progress import say
-from bench.runs.scoring import outcome_of, score, score_file
+from bench.runs.scoring import Promise, outcome_of, score, score_file
 from bench.runs.setup import Setup
 from bench.runs.task import Task, forget_datasets
 from bench.vectors import read_vectors
@@ -50,8 +51,9 @@ def method_cell(experiment: Experiment, board: Board) -> Cell:
         reason = "needs an item's own purchases, which cold items lack"
     else:
         reason = plan.entry.lacks(offered) or plan.unavailable(offered)
-    job = Skip(reason) if reason else experiment.job(score)
-    return Cell(experiment.label, board, result.model_copy(update=described), job)
+    job = Skip(reason) if reason else experiment.job(partial(score, promised=Promise(board.key, plan.depends_on)))
+    result = result.model_copy(update=described)
+    return Cell(experiment.label + label_of(result).removeprefix(method), board, result, job)
 
 
 def vector_cell(setup: Setup, task: Task, board: Board, name: str, path: Path) -> Cell:
@@ -64,7 +66,8 @@ def vector_cell(setup: Setup, task: Task, board: Board, name: str, path: Path) -
         return Cell(label, board, result, Skip("vectors made elsewhere may have been trained on what is held out"))
     # A bad file is the user's mistake, to be told before anything is run or stored.
     read_vectors(path).select(task.trial.catalogue.item_ids[task.trial.embedded])
-    return Cell(label, board, result, Job(label, partial(score_file, task, path.resolve()), setup.cache_dir))
+    work = partial(score_file, task, path.resolve(), Promise(board.key, result.depends_on))
+    return Cell(label, board, result, Job(label, work, setup.cache_dir))
 
 
 def fill(setup: Setup, store: Store, tables: Sequence[Table], cells: Sequence[Cell]) -> None:

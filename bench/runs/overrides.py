@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from bench.results.records import Tuning
@@ -14,6 +15,8 @@ from methods.plan import Overrides
 from methods.registry import Registry
 
 TUNING_TABLE = "tuning"
+NULL = "null"
+"""TOML has no null, so a config file holds this word, as `--set` does."""
 
 
 def read_config(path: Path) -> tuple[dict[str, dict[str, Any]], dict[str, Tuning]]:
@@ -28,7 +31,15 @@ def read_config(path: Path) -> tuple[dict[str, dict[str, Any]], dict[str, Tuning
         raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from None
     if loose := [key for key, value in tables.items() if not isinstance(value, Mapping)]:
         raise UserError(f"In {path}, '{loose[0]}' belongs to no method. Put it under a heading such as [lightgcn].")
-    return tables, tunings
+    return {method: _nulls_as(None, NULL, table) for method, table in tables.items()}, tunings
+
+
+def config_text(tables: Overrides) -> str:
+    return tomli_w.dumps({name: _nulls_as(NULL, None, table) for name, table in tables.items()})
+
+
+def _nulls_as(new: str | None, old: str | None, table: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: new if value == old else value for name, value in table.items()}
 
 
 def combinations(overrides: Overrides, registry: Registry) -> list[dict[str, dict[str, Any]]]:

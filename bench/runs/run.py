@@ -47,7 +47,7 @@ def run(
     if not names and not vectors:
         raise UserError("Nothing to run. Give --methods (names, families or all) or --vectors NAME=FILE.")
     seed_list, ks = numbers("seeds", seeds, 0), tuple(sorted({*DEFAULT_KS, *numbers("cut-offs", k, 1)}))
-    tasks = make_tasks(setup, datasets, settings, cold_fraction, candidates, folds, follow_run=False)
+    tasks = make_tasks(setup, datasets, settings, cold_fraction, candidates, folds)
     dataset_names = {task.source.name for task in tasks}
     for name, file in vectors.items():
         if not NAME.fullmatch(name) or name in registry.entries:
@@ -71,14 +71,15 @@ def run(
             Experiment(each, task, name, seed) for name in names for each in setups for seed in seed_list
         ):
             cell = method_cell(experiment, board)
-            cells[experiment.label, cell.result.variant] = cell  # a listed setting multiplies only its own methods
+            cells[cell.label] = cell  # a listed setting multiplies only its own methods
     for name, file in vectors.items():
         for task, board in boards.items():
             path = Path(str(file).replace(DATASET_PLACEHOLDER, task.source.name)).expanduser()
-            cells[task.label, name] = vector_cell(setup, task, board, name, path)
+            cell = vector_cell(setup, task, board, name, path)
+            cells[cell.label] = cell
     for cell in cells.values():
         cell.result.ks = ks
-    remember_partners(setup, tasks)
+    remember_partners(setup, tasks, names)
     fill(setup, store, tables, list(cells.values()))
     write_pages(store)
     return results_frame([(cell.board, cell.result) for cell in cells.values()])

@@ -1,8 +1,9 @@
 """The options that every command shares, checked and resolved."""
 
+import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -73,7 +74,9 @@ class Setup:
 
     def plan(self, method: str) -> Plan:
         if method not in self._plans:
-            self._plans[method] = make_plan(self.registry, method, self.profile, self.overrides, self.device.precision)
+            with redirect_stdout(sys.stderr):  # a plugin may print, and standard output is for the command's answer
+                plan = make_plan(self.registry, method, self.profile, self.overrides, self.device.precision)
+            self._plans[method] = plan
         return self._plans[method]
 
     def with_settings(self, method: str, **settings: Any) -> "Setup":
@@ -109,9 +112,11 @@ def make_setups(**options: Unpack[Options]) -> list[Setup]:
     overrides, tunings = read_config(Path(config)) if config else ({}, {})
     for method, settings in (options.get("overrides") or {}).items():
         overrides[method] = {**overrides.get(method, {}), **settings}
+        tunings.pop(method, None)  # its settings are no longer the tuned ones
     if time_limit is not None and not 0 < time_limit < 1e9:
         raise UserError(f"The time limit is {time_limit:g}. Give a number of seconds above 0.")
-    registry = discover(map(Path, options.get("plugins") or ()), script_methods())
+    from_script, unsendable = script_methods()
+    registry = discover(map(Path, options.get("plugins") or ()), from_script)
     profile = Profile(choice("profile", options.get("profile") or "laptop", Profile))
     on_ray = choice("executor", options.get("executor") or "local", ("local", "ray")) == "ray"
     asked_device, cache_dir = (options.get("device") or "auto").lower(), cache_folder(options.get("cache_dir"))
@@ -120,8 +125,8 @@ def make_setups(**options: Unpack[Options]) -> list[Setup]:
         overrides=overrides,
         tunings=tunings,
         plugin_files=tuple(registry.files),
-        broken_plugins=registry.broken,
-        script_methods=script_methods(),
+        broken_plugins=registry.broken | unsendable,
+        script_methods=from_script,
         pretrain=tuple(words(options.get("pretrain"))),
         device=_device(asked_device, options.get("devices"), profile, on_ray, cache_dir),
         worker_environment=visible_gpus(asked_device),
@@ -133,7 +138,7 @@ def make_setups(**options: Unpack[Options]) -> list[Setup]:
     )
     setups = [replace(setup, overrides=each) for each in combinations(overrides, registry)]
     for each in setups:
-        for method in overrides.keys() - registry.broken.keys():
+        for method in overrides.keys() - setup.broken_plugins.keys():
             each.plan(method)  # a mistyped setting is an error even if its method does not run
     return setups
 

@@ -1,6 +1,7 @@
 """A task: one dataset under one set of conditions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,8 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from bench.arguments import choice, words
 from bench.data.load import load
 from bench.data.source import Source, locate
-from bench.evaluate import suggestions
-from bench.protocol import folds, trial
+from bench.protocol import assessment, folds, trial
 from bench.protocol.corpus import Catalogue
 from bench.protocol.trial import Trial
 from bench.results.records import SETTINGS, Conditions
@@ -52,6 +52,14 @@ class Task:
         catalogues = {source: catalogue_of(source) for source in self.trained_on}
         return folds.make_folds(catalogues[self.source], self.conditions.folds, list(catalogues.values()))
 
+    def key(self, trials: Iterable[Trial]) -> str:
+        """The key of the table that the scores on these trials belong to."""
+        return digest([each.key for each in trials], self.conditions.model_dump())
+
+
+def protocol_code() -> str:
+    return code_digest(trial.__name__, folds.__name__, assessment.__name__)
+
 
 def make_tasks(
     setup: Setup,
@@ -60,9 +68,9 @@ def make_tasks(
     cold_fraction: float | None = None,
     candidates: str | None = None,
     fold_count: int = 5,
-    follow_run: bool = True,
+    as_run_of: str = "",
 ) -> list[Task]:
-    """With `follow_run`, a dataset is pre-trained with the datasets that `run` last used, unless the user says."""
+    """With `as_run_of`, a dataset is pre-trained with those that `run` last used for that method."""
     forget_datasets()
     chosen = dict.fromkeys(choice("setting", setting, SETTINGS) for setting in words(settings))
     if not chosen:
@@ -71,10 +79,12 @@ def make_tasks(
     if not 0 < cold_fraction <= 1:
         raise UserError(f"The cold fraction is {cold_fraction}. Give a number above 0 and at most 1.")
     sources, tasks = _sources(setup, words(datasets)), []
-    protocol = code_digest(trial.__name__, folds.__name__, suggestions.__name__)
+    protocol = protocol_code()
     for source in sources:
         ranked = choice("choice of candidates", candidates or source.candidates, ("bundles", "catalogue"))
-        trained_on = (follow_run and _as_last_run(setup, source)) or _partners(setup, source, sources)
+        trained_on = _partners(setup, source, sources)
+        if as_run_of:
+            trained_on = _as_last_run(setup, source, as_run_of, trained_on)
         for setting in chosen:
             conditions = Conditions(
                 profile=setup.profile.value,
@@ -89,11 +99,11 @@ def make_tasks(
     return tasks
 
 
-def remember_partners(setup: Setup, tasks: Iterable[Task]) -> None:
+def remember_partners(setup: Setup, tasks: Iterable[Task], methods: Sequence[str]) -> None:
     """Lets the other commands find the model that `run` trained."""
     for task in tasks:
-        if task.conditions.setting == "warm":
-            write_file(_partners_file(setup, task.source), SOURCES.dump_json(task.trained_on))
+        for method in methods if task.conditions.setting == "warm" else ():
+            write_file(_partners_file(setup, task.source, method), SOURCES.dump_json(task.trained_on))
 
 
 def forget_datasets() -> None:
@@ -137,16 +147,19 @@ def _partners(setup: Setup, source: Source, asked_together: list[Source]) -> tup
     return _with(source, others)
 
 
-def _as_last_run(setup: Setup, source: Source) -> tuple[Source, ...]:
-    if setup.pretrain:
-        return ()
-    try:
-        partners = _with(source, SOURCES.validate_json(_partners_file(setup, source).read_bytes()))
-    except (FileNotFoundError, ValidationError):
-        return ()
-    if len(partners) > 1:
-        names = ", ".join(each.name for each in partners)
-        say(f"{source.name}: pre-trained jointly on {names}, as in the last run. `--pretrain separate` trains alone.")
+def _as_last_run(setup: Setup, source: Source, method: str, asked: tuple[Source, ...]) -> tuple[Source, ...]:
+    """The last run decides, unless the user has named the datasets or asked for separate training."""
+    joint, partners = [word.lower() for word in setup.pretrain] == ["joint"], asked
+    if not setup.pretrain or (joint and len(asked) == 1):
+        with suppress(FileNotFoundError, ValidationError):
+            partners = _with(source, SOURCES.validate_json(_partners_file(setup, source, method).read_bytes()))
+    if joint and len(partners) == 1:
+        raise UserError(
+            f"No run has pre-trained '{method}' jointly. Name the datasets, as in --pretrain food,clothing."
+        )
+    if len(partners) > 1 or setup.profile is Profile.PAPER:
+        names = " and ".join(each.name for each in partners)
+        say(f"{method} for {source.name} is trained on {names}. --pretrain names other datasets, or `separate`.")
     return partners
 
 
@@ -155,6 +168,6 @@ def _with(source: Source, others: Iterable[Source]) -> tuple[Source, ...]:
     return tuple(by_name[name] for name in sorted(by_name))
 
 
-def _partners_file(setup: Setup, source: Source) -> Path:
+def _partners_file(setup: Setup, source: Source, method: str) -> Path:
     name = digest(source.name, str(source.folder), setup.profile)
-    return Cache(setup.cache_dir).folder("pretraining", name) / "datasets.json"
+    return Cache(setup.cache_dir).folder("pretraining", name) / f"{method}.json"

@@ -31,7 +31,7 @@ def study(
     asked = [choice("study", word, [*STUDIES, "all"]) for word in words(name)]
     setup, store, finished = make_setup(**options), Store(Path(out)), []
     store.studies()  # a damaged file should stop the command before any training
-    tasks = make_tasks(setup, datasets, "warm,cold", candidates="bundles")
+    tasks = make_tasks(setup, datasets, "warm,cold", candidates="bundles", as_run_of=design()["subject"])
     check_output(store, {task.source.name for task in tasks})
     with setup.runner() as runner:
         for warm, unseen in zip(tasks[::2], tasks[1::2], strict=True):

@@ -32,7 +32,9 @@ class Whitened(Method):
         encoder = context.of(self.encoder)
 
         def fit() -> dict[str, Any]:
-            sample = corpus.items[np.flatnonzero(corpus.has(*encoder.reads))[:FITTED_ITEMS]]
+            rows = np.flatnonzero(corpus.has(*encoder.reads))
+            # Evenly spaced, since a joint corpus holds one dataset after the other.
+            sample = corpus.items[rows[np.linspace(0, len(rows) - 1, min(len(rows), FITTED_ITEMS)).astype(int)]]
             if len(sample) > 1 and (frozen := encoder.embed(sample)).present.sum() > 1:
                 return asdict(Whitening.fit(frozen.vectors[frozen.present], self.config.power, self.config.floor))
             context.record(note="the training data has no content to fit the whitening on, so none is applied")

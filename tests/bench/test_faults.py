@@ -86,7 +86,7 @@ def test_a_full_disk_loses_nothing(job, room):
 def test_truncated_cache_entries_are_made_again(job):
     job.run()
     entries = [path for path in job.cache_dir.rglob("*") if path.suffix in (".npz", ".json")]
-    assert len(entries) == 9
+    assert len(entries) == 10
     for path in entries:
         os.truncate(path, path.stat().st_size // 2)
     shutil.rmtree(job.out)
@@ -154,7 +154,7 @@ def test_sigterm_ends_a_worker_that_is_stuck(plugin, shop, tmp_path):
     assert not psutil.pid_exists(int(pid.read_text()))
 
 
-def test_a_time_limit_costs_only_the_slow_methods_row(plugin, shop, tmp_path):
+def test_a_time_limit_fails_the_row_and_the_run_goes_on(plugin, shop, tmp_path):
     file = plugin("stuck", STUCK.format(pid=str(tmp_path / "pid")))
-    results = bench.run("stuck,random", shop, settings="warm", plugins=[file], time_limit=8, out=tmp_path)
-    assert results["reason"].tolist() == ["it ran past the time limit of 8 s", ""]
+    results = bench.run("stuck", shop, plugins=[file], time_limit=1.5, out=tmp_path)
+    assert results["reason"].tolist() == ["it ran past the time limit of 1.5 s"] * 2

@@ -118,6 +118,25 @@ def test_results_of_other_ranking_code_never_share_a_table(shop, tmp_path):
     assert "| cooccurrence" in (tmp_path / "out/shop.md").read_text().split("## Other results")[1]
 
 
+def test_seeds_of_older_code_leave_the_results(plugin, shop, tmp_path):
+    for seeds, body in (("0,1", NOISE), ("0", NOISE.replace("(0)", "(1)"))):
+        bench.run("mine", shop, settings="warm", seeds=seeds, plugins=[plugin("mine", body)], out=tmp_path)
+    assert bench.load_results(tmp_path)["seed"].tolist() == [0]
+
+
+def test_code_that_is_edited_during_a_run_gives_no_score_under_the_old_key(plugin, shop, tmp_path):
+    file = plugin("mine", NOISE)
+    editor = plugin("editor", f"open({str(file)!r}, 'a').write('EDITED = 1')\nraise UserError('the worker restarts')")
+    results = bench.run("editor,mine", shop, settings="warm", plugins=[editor, file], out=tmp_path)
+    assert results["reason"][1] == "the code of mine changed during the run; run it again"
+
+
+def test_rerun_takes_up_no_checkpoint(plugin, shop, tmp_path):
+    body = "assert not (context.work_dir / 'checkpoint').exists()\n(context.work_dir / 'checkpoint').touch()\n"
+    options = {"settings": "warm", "plugins": [plugin("mine", body + NOISE)], "out": tmp_path}
+    assert [bench.run("mine", shop, rerun=rerun, **options)["status"][0] for rerun in (False, True)] == ["ok", "ok"]
+
+
 def test_rerun_fits_again_and_reports_the_difference(plugin, shop, tmp_path, capsys):
     file = plugin("unseeded", FITS.format(fits=str(tmp_path / "fits")))
     options = {"settings": "warm", "plugins": [file], "out": tmp_path / "out"}
@@ -133,13 +152,18 @@ def test_every_command_reaches_the_model_that_run_trained_jointly(plugin, shop, 
     options = {"plugins": [plugin("mine", FITS.format(fits=str(fits)))], "profile": "paper"}
     options["cache_dir"] = tmp_path / "cache"
     scored = bench.run("mine", [shop, other], settings="warm", out=tmp_path / "out", **options)
-    exported = bench.export(shop, "mine", tmp_path / "v.npz", **options)
+    bench.run("random", shop, settings="warm", out=tmp_path / "other", **options)
+    exported = bench.export(shop, "mine", tmp_path / "v.npz", pretrain="joint", **options)
     bench.complete(shop, "mine", exported.item_ids[:1], **options)
     assert [line.split()[0] for line in fits.read_text().splitlines()] == ["300"]
     again = bench.run(None, shop, settings="warm", vectors={"v": tmp_path / "v.npz"}, out=tmp_path / "again")
     assert again["ndcg@20"][0] == scored["ndcg@20"][0]
     bench.complete(shop, "mine", exported.item_ids[:1], pretrain="separate", **options)
     assert fits.read_text().splitlines()[1].startswith("240 ")
+    bench.validate("mine", shop, **options)
+    assert fits.read_text().splitlines()[2].startswith("300 ")
+    with pytest.raises(UserError, match="No run has pre-trained 'random' jointly"):
+        bench.validate("random", shop, pretrain="joint", **options)
 
 
 def test_two_datasets_of_one_name_do_not_mix(shop, tmp_path, capsys):
@@ -167,6 +191,13 @@ class Inline(Method):
     def embed(self, corpus, items, context):
         return Embeddings(np.random.default_rng(self.config.seed).standard_normal((999, WIDTH), "f")[items.ids])
 
+LOCK = __import__("threading").Lock()
+
+@register("locked", family=Family.BASELINE)
+class Locked(Method):
+    def embed(self, corpus, items, context):
+        return LOCK
+
 for WIDTH in (4, 32, 32):
     print(bench.run("inline,random", {str(shop)!r}, settings="warm")["ndcg@20"].tolist())
 """
@@ -175,3 +206,4 @@ for WIDTH in (4, 32, 32):
     assert np.isclose(*wide)
     assert not np.isclose(*narrow)
     assert "nothing is computed" in done.stderr
+    assert "'locked' cannot be sent to the worker process" in done.stderr

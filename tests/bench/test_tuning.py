@@ -26,7 +26,18 @@ def test_tuning_resumes_and_writes_a_config_whose_budget_reaches_the_page(cli, p
     row = bench.run(
         "columns", shop, settings="warm", plugins=[file], config=tmp_path / "tuned.toml", out=tmp_path
     ).iloc[0]
-    assert (row["tuning_trials"], row["label"]) == (5, "columns (tuned in 5 trials on shop)")
+    assert (row["tuning_trials"], row["label"]) == (
+        5,
+        f"columns (dim={tuned['columns']['dim']}, tuned in 5 trials on shop)",
+    )
+
+
+def test_a_tuned_file_holds_null_and_set_ends_the_claim_to_be_tuned(shop, tmp_path):
+    file = tmp_path / "tuned.toml"
+    assert bench.tune("itemknn", shop, trials=1, to=file, overrides={"itemknn": {"damping": None}}) == {"damping": None}
+    swept = {"itemknn": {"balance": "0,1"}}
+    results = bench.run("itemknn", shop, settings="warm", config=file, overrides=swept, out=tmp_path / "out")
+    assert results["label"].tolist() == [f"itemknn (balance={value}, damping=None)" for value in (0.0, 1.0)]
 
 
 def test_validation_does_not_depend_on_the_test_bundles(shop, tmp_path):
