@@ -20,6 +20,12 @@ def marks(groups: Array, items: Array, item_count: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(items), dtype=bool), places), shape=shape).astype(np.float32)
 
 
+def own_columns(ids: Array, sold: Array, item_count: int) -> sparse.csr_array:
+    """A row for each item, with a 1 in its own column if it was sold."""
+    places = np.flatnonzero(sold).astype(np.int32), ids[sold].astype(np.int32)
+    return sparse.csr_array((np.ones(sold.sum(), np.float32), places), shape=(len(ids), item_count))
+
+
 def damped(baskets: sparse.csr_array, damping: float) -> sparse.csr_array:
     """Each row over its size to the power `damping`. At 0.5, a pair counts 1/size: a large basket says little."""
     return scale_rows(baskets, baskets.count_nonzero(axis=1).clip(1) ** -float(damping))
@@ -67,7 +73,7 @@ def pair_counts(baskets: sparse.csr_array) -> sparse.csr_array:
 
 def cosines(baskets: sparse.csr_array, shrinkage: float, balance: float) -> sparse.csr_array:
     """A pair's count over (the seed's count + shrinkage)^(1 - balance) x (the candidate's + shrinkage)^balance."""
-    counts = item_counts(baskets) + shrinkage
+    counts = item_counts(baskets) + np.float32(shrinkage)
     return scale_rows(pair_counts(baskets), counts ** (balance - 1)) @ sparse.diags_array(counts**-balance)
 
 

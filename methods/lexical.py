@@ -30,14 +30,16 @@ def words(text: str) -> list[str]:
 WORDS: dict[str, Any] = {"tokenizer": words, "token_pattern": None}
 
 
-def term_counts(texts: Array, **analysis: Any) -> Matrix:
+def term_counts(texts: Array, width: int = HASH_WIDTH, **analysis: Any) -> Matrix:
     """Terms are hashed, so no vocabulary is needed. `analysis` takes the options of scikit-learn's vectorisers."""
     from scipy.sparse import csr_array
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    options = {"n_features": HASH_WIDTH, "alternate_sign": False, "norm": None, "dtype": np.float32}
+    options = {"n_features": width, "alternate_sign": False, "norm": None, "dtype": np.float32}
     hasher = HashingVectorizer(**options, **(analysis or WORDS))
-    return csr_array(hasher.transform(texts) if len(texts) else (0, HASH_WIDTH))
+    places: dict[str, int] = {}
+    rows = [places.setdefault(text, len(places)) for text in texts]  # titles and categories repeat
+    return csr_array(hasher.transform(list(places)))[rows] if rows else csr_array((0, width), dtype=np.float32)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ BLOCK_SCORES = 2**22
 MIN_BLOCK_QUERIES = 64
 MAX_TABLE_SCORES = 2**26
 SPLIT_ROWS = 16_384
-DENSE_COLUMN_SHARE = 0.15
+DENSE_COLUMN_SHARE = 0.04
 """A sparse matrix's columns that are fuller than this are multiplied as dense ones, which is far quicker."""
 
 
@@ -55,10 +55,12 @@ class Scorer:
         A row is its query's scores times some positive number.
         """
         step = max(BLOCK_SCORES // max(len(self.scored), 1), MIN_BLOCK_QUERIES)
-        table = self._seed_table(queries)
+        whole_table = self._seed_table(queries)
         for start in range(0, len(queries), step):
             place = slice(start, start + step)
             block = queries[place]
+            # A seed's sparse row has fewer entries than a mean of several, and a bundle's queries share their seeds.
+            table = whole_table or (self._seed_table(block) if sparse.issparse(self.vectors) else None)
             if table is None:
                 vectors = self.query_vectors(block)
                 yield place, block, self.product(unit_rows(vectors)), np.ones(len(block))
@@ -73,7 +75,7 @@ class Scorer:
         """Scores of single seeds, where summing those is less work than a product for every query."""
         seeds = np.unique(queries.seeds)
         seeds = seeds[self.embeddings.present[seeds]]
-        too_many = len(seeds) > len(queries) or len(seeds) * len(self.scored) > MAX_TABLE_SCORES
+        too_many = len(seeds) > 1.25 * len(queries) or len(seeds) * len(self.scored) > MAX_TABLE_SCORES
         if self.embeddings.encode_seeds or too_many or not len(seeds) or self.vectors.shape[1] < 128:
             return None
         vectors = self.seed_side[seeds]

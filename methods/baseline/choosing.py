@@ -86,9 +86,8 @@ class PairModel(SelfTuned):
 
 def pair_embeddings(table: csr_array, corpus: Corpus, items: Items) -> Embeddings:
     """As a candidate, an item marks its own column. As a seed, it is its row of the table."""
-    from scipy.sparse import csr_array
+    from methods.baskets import own_columns
 
-    bought = np.flatnonzero(np.isin(items.ids, corpus.interactions.items))
-    ones = np.ones(len(bought), dtype=np.float32)
-    own_column = csr_array((ones, (bought, items.ids[bought])), shape=(len(items), len(corpus)))
-    return Embeddings(own_column, own_column.sum(axis=1) == 0, own_column @ table, similarity="dot")
+    sold = np.isin(items.ids, corpus.interactions.items)
+    own = own_columns(items.ids, sold, len(corpus))
+    return Embeddings(own, ~sold, own @ table, similarity="dot")

@@ -3,55 +3,110 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-import bench
 from bench.data.demo import write_demo
+from bench.evaluate.ranking import rank
 from bench.protocol.queries import leave_one_out
-from bench.protocol.relations import arrange
-from methods.fused.blend.mixing import mixing_weights
-from methods.fused.blend.relations import closeness, fit_head
+from bench.runs.experiment import Experiment, model_of
+from methods import Queries
+from methods.fused.blend import signals
+from methods.fused.blend.encoders import affordable
+from methods.fused.blend.head import Head
+from methods.fused.blend.mixing import Contest
+from methods.fused.blend.model import BlendModel
+from methods.fused.blend.parts import Part
+from methods.fused.rerank.features import Evidence
 
 NO_DOWNLOAD = {"overrides": {"blend": {"encoders": []}}}
 
 
-def test_closeness_by_hand():
-    run = arrange(pd.DataFrame({"item": [0, 1, 2], "user": 0, "order": -1, "time": np.nan}))
-    orders = arrange(pd.DataFrame({"item": [0, 1, 2, 0, 2], "user": -1, "order": [0, 0, 0, 1, 1], "time": np.nan}))
-    assert closeness(run, 3).toarray()[0].tolist() == [0, 1 / 2, 1 / 4]
-    assert closeness(orders, 3).toarray()[0].tolist() == [0, 1 / 2, 1 / 2 + 1]
+@pytest.fixture(scope="module")
+def blend(shop):
+    model = model_of("blend", shop, **NO_DOWNLOAD)
+    return BlendModel.fitted(model.method.config, model.context)
+
+
+def ndcg(method, shop):
+    experiment = Experiment.warm(method, shop, **NO_DOWNLOAD)
+    trial = experiment.task.trial
+    embeddings = experiment.model(lambda *_: None).embed(trial.items(trial.embedded))
+    return rank(embeddings, trial.queries, trial.candidates).ndcg(20).mean()
 
 
 def test_the_head_learns_that_unlike_kinds_of_one_colour_go_together():
     kind, colour = np.arange(80) % 2, np.arange(80) // 2 % 4
     features = np.hstack([np.eye(2)[kind], np.eye(4)[colour]]).astype(np.float32)
     related = (kind[:, None] != kind) & (colour[:, None] == colour)
-    head = fit_head(features, sparse.csr_array(related.astype(np.float32)))
-    vectors = features @ head["head.weight"] + head["head.bias"]
-    scores = vectors * head["head.signs"] @ vectors.T
+    scores = (
+        Head.fit(features, sparse.csr_array(related.astype(np.float32))).part(features).scores(*[np.arange(80)] * 2)
+    )
     assert scores[related].min() > scores[~related].max()
 
 
-def test_mixing_recovers_the_weights_that_made_the_targets():
+def test_mixing_recovers_the_direction_of_the_weights_that_made_the_targets():
     rng, truth = np.random.default_rng(0), np.array([1.5, -0.7, 0])
-    queries = leave_one_out(np.arange(4000) // 2, np.tile([0, 1], 2000))
-    scores = rng.normal(size=(3, 4000, 40)).astype(np.float32)
-    logits = np.tensordot(truth, scores, 1) + rng.gumbel(size=(4000, 40))
-    logits[np.arange(4000), queries.seeds] = -np.inf
-    queries.targets[:] = logits.argmax(axis=1)
-    assert mixing_weights(scores, queries, 0, from_orders=True) == pytest.approx(truth, abs=0.08)
+    scores = rng.normal(size=(3, 2000, 100)).astype(np.float32) * np.float32([1, 2, 30])[:, None, None]
+    targets = (np.tensordot(truth, scores, 1) + rng.gumbel(size=(2000, 100))).argmax(axis=1)
+    # Items 0 to 99 are the candidates, and each query has a seed of its own.
+    parts = {str(n): Part(np.vstack([np.eye(100), each]), np.eye(2100, 100)) for n, each in enumerate(scores)}
+    queries = Queries(100 + np.arange(2000), np.arange(2001), targets, np.arange(2000))
+    contest = Contest.of(parts, queries, np.arange(100), np.ones(100))
+    found = np.array([*contest.in_own_units(contest.best_weights(np.ones(2000), 1e-4)).values()])
+    assert found * 1.5 / found[0] == pytest.approx(truth, abs=0.08)
 
 
-def test_it_beats_its_simple_ingredients_warm_and_cold(shop, tmp_path):
-    results = bench.run("blend,tfidf,cooccurrence", shop, out=tmp_path, **NO_DOWNLOAD)
-    assert set(results.loc[results.groupby("setting")["recall@20"].idxmax(), "method"]) == {"blend"}
+def test_the_vectors_give_the_weighted_sum_of_the_parts_whatever_the_chunks(blend, monkeypatch):
+    items, rows = blend.signals.context.corpus.items[:50], np.arange(50)
+    sold, parts = blend.signals.purchases.sold(items.ids), blend.signals.parts(items, blend.signals.purchases)
+    expected = sum(part.scores(rows, rows) * blend.weights.of(name, sold) for name, part in parts.items())
+    monkeypatch.setattr(signals, "CHUNK", 16)
+    found = blend.embed(items)
+    assert blend.weights.sold != blend.weights.new
+    assert (found.queries @ found.vectors.T).toarray() == pytest.approx(expected * found.present[:, None], abs=1e-3)
+    assert blend.signals.parts(items, blend.signals.purchases)["head"].seeds == pytest.approx(
+        parts["head"].seeds, abs=1e-5
+    )
+
+
+def test_the_rankers_features_are_the_mean_and_the_most_over_the_seeds(blend):
+    corpus, purchases = blend.signals.context.corpus, blend.signals.purchases
+    items, queries = corpus.items[:30], leave_one_out(np.array([0, 0, 0, 1, 1]), np.arange(5))
+    words = blend.signals.parts(items, purchases)["characters"]
+    shortlists, table = np.arange(5, 30).reshape(5, 5), (words.seeds @ words.candidates.T).toarray()
+    evidence = Evidence.of(items, {"characters": words}, blend.weights, purchases, corpus)
+    (features,) = evidence.features(queries.padded_seeds, shortlists)
+    for number, seeds in enumerate(np.split(queries.seeds, queries.offsets[1:-1])):
+        by_seed = table[seeds][:, shortlists[number]]
+        assert pytest.approx(np.array([by_seed.mean(0), by_seed.max(0)]), abs=1e-6) == features[number, :, 6:8].T
+
+
+def test_it_beats_its_ingredients_and_its_other_forms_keep_up(shop):
+    whole = ndcg("blend", shop)
+    assert whole > max(ndcg(rival, shop) for rival in ("tfidf", "itemknn", "ease"))
+    assert ndcg("blend-dense", shop) > 0.97 * whole
+    assert ndcg("rerank", shop) > 0.97 * whole
+
+
+def test_a_slow_encoder_is_left_out_of_a_large_catalogue_unless_it_is_the_only_one(shop):
+    def chosen(*encoders):
+        settings = {"encoders": encoders, "encoder_limits": {"clip": 5}}
+        model = model_of("blend", shop, profile="smoke", overrides={"blend": settings})
+        return affordable(model.method.config, model.context)
+
+    assert chosen("sbert", "clip") == ["sbert"]
+    assert chosen("clip", "sbert") == ["clip", "sbert"]
 
 
 @pytest.mark.parametrize("kept", [["title"], ["image"], ["log"], ["image", "log"], ["category", "log"]], ids="+".join)
-def test_it_works_with_any_subset_of_the_inputs(tmp_path, kept):
+def test_all_forms_work_with_any_subset_of_the_inputs(tmp_path, kept):
     folder = write_demo(
-        tmp_path / "shop", items=80, bundles=40, users=400 if "log" in kept else 0, images="image" in kept
+        tmp_path / "shop", items=80, bundles=40, users=800 if "log" in kept else 0, images="image" in kept
     )
     items = pd.read_csv(folder / "items.csv", dtype=str)
     items[["item_id", *(column for column in kept if column != "log")]].to_csv(folder / "items.csv", index=False)
-    file = bench.export(folder, "blend", tmp_path / "blend.npz", profile="smoke")
-    assert file.embeddings.present.mean() > 0.85
-    assert abs(file.embeddings.queries).sum(axis=1).max() > 1
+    encoders = ["clip-whitened"] * ("image" in kept)
+    for method in ("blend-dense", "rerank"):
+        model = model_of(method, folder, profile="smoke", overrides={"blend": {"encoders": encoders}})
+        embeddings = model.embed(model.context.corpus.items)
+        assert embeddings.present.mean() > 0.85
+        assert rank(embeddings, leave_one_out(np.arange(80) // 2, np.arange(80))).above.std() > 5
+    assert ("blend's order" in str(model.context.provenance.notes)) == ("log" not in kept) == (not embeddings.reorder)

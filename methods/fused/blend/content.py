@@ -1,23 +1,94 @@
 """What blend reads from an item's title, category and image."""
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from methods import Context, Items, UserError
-from methods.corpus import CONTENT, Array
+from methods import Items
+from methods.corpus import Array
 from methods.embeddings import Matrix, pick_columns, unit_rows
-from methods.lexical import Frequencies, term_counts
+from methods.fused.blend.parts import Part, Parts
+from methods.lexical import WORDS, Frequencies, term_counts
 
-State: TypeAlias = Mapping[str, Array]
-
+HASH_WIDTH = 2**20
+"""SciPy's sparse products take time in proportion to the width, however few the entries."""
 TOPICS, TOPIC_TERMS = 256, 50_000
-ENCODER_WIDTH = 192
+HEAD_DIRECTIONS = 384
+"""How many of each encoder's main directions the head reads."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """Some items' content, as numbers."""
+
+    parts: Parts
+    features: Array
+    """The head's input: the topics of the words and categories, and the encoders' main directions."""
+
+
+@dataclass(frozen=True)
+class Axes:
+    """An encoder's principal directions, the strongest first."""
+
+    centre: Array
+    directions: Array
+
+    @classmethod
+    def fit(cls, vectors: Array, width: int) -> Axes:
+        known = vectors[vectors.any(axis=1)]
+        centred = known - known.mean(axis=0)
+        return cls(known.mean(axis=0), np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :width])
+
+    def project(self, vectors: Array) -> Array:
+        return unit_rows((vectors - self.centre) @ self.directions) * vectors.any(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Content:
+    """All that is fitted on content alone."""
+
+    frequencies: dict[str, Frequencies]
+    topic_terms: Array
+    topics: Array
+    encoders: dict[str, Axes]
+
+    @classmethod
+    def fit(cls, items: Items, encoded: Mapping[str, Array], encoder_width: int) -> Content:
+        counts = _term_counts(items)
+        frequencies = {name: Frequencies.of(rows[rows.sum(axis=1) > 0]) for name, rows in counts.items()}
+        terms = _topic_input({name: frequencies[name].weigh(rows) for name, rows in counts.items()})
+        used = Frequencies.of(terms)
+        most_used = np.argsort(-used.counts, kind="stable")[: min(TOPIC_TERMS, np.count_nonzero(used.counts > 1))]
+        topic_terms = np.sort(used.terms[most_used])
+        topics = np.zeros((0, 0), np.float32)
+        if rank := min(TOPICS, len(items), len(topic_terms)):
+            topics = randomized_svd(pick_columns(terms, topic_terms), rank, n_iter=2, random_state=0)[2].T
+        encoders = {name: Axes.fit(vectors, encoder_width) for name, vectors in encoded.items() if vectors.any()}
+        return cls(frequencies, topic_terms, topics, encoders)
+
+    def describe(self, items: Items, encoded: Mapping[str, Array]) -> Description:
+        lexical = {name: self.frequencies[name].weigh(rows) for name, rows in _term_counts(items).items()}
+        dense = {
+            name: axes.project(encoded.get(name, np.zeros((len(items), len(axes.centre)), np.float32)))
+            for name, axes in self.encoders.items()
+        }
+        topics = unit_rows(pick_columns(_topic_input(lexical), self.topic_terms) @ self.topics)
+        features = np.hstack([topics, *(vectors[:, :HEAD_DIRECTIONS] for vectors in dense.values())])
+        return Description({name: Part.similarity(vectors) for name, vectors in (lexical | dense).items()}, features)
+
+
+def _term_counts(items: Items) -> dict[str, Matrix]:
+    return {
+        "words": term_counts(items.titles, HASH_WIDTH, **WORDS, ngram_range=(1, 2)),
+        "characters": term_counts(items.titles, HASH_WIDTH, analyzer="char_wb", ngram_range=(3, 4)),
+        "categories": term_counts(items.categories, HASH_WIDTH, analyzer=_branches),
+    }
 
 
 def _branches(category: str) -> list[str]:
@@ -26,87 +97,5 @@ def _branches(category: str) -> list[str]:
     return [node for path in paths for node in accumulate(path, "{} > {}".format)]
 
 
-LEXICAL: dict[str, tuple[str, dict[str, Any]]] = {
-    "words": ("titles", {"ngram_range": (1, 2)}),
-    "characters": ("titles", {"analyzer": "char_wb", "ngram_range": (3, 4)}),
-    "categories": ("categories", {"analyzer": _branches}),
-}
-
-
-def encoder_vectors(items: Items, names: Iterable[str], context: Context) -> dict[str, Array]:
-    """Unit vectors from each encoder that can read some of these items, with zeros for the rest."""
-    found = {}
-    for name in names:
-        encoder = context.of(name)
-        if items.has(*encoder.reads & CONTENT).any():
-            if sparse.issparse(vectors := encoder.embed(items).vectors):
-                raise UserError(f"'{name}' gives sparse vectors. Name only dense encoders in blend.encoders.")
-            found[name] = unit_rows(vectors)
-            for note in encoder.context.provenance.notes:
-                context.record(note=note)
-            if (backbone := encoder.context.provenance.backbone) not in context.provenance.backbone:
-                context.record(backbone=" + ".join(filter(None, [context.provenance.backbone, backbone])))
-    return found
-
-
-@dataclass(frozen=True)
-class Content:
-    lexical: dict[str, Matrix]
-    encoded: Array
-    """The encoders' centred vectors, side by side."""
-    features: Array
-    """Those and the topics of the words and categories: the input of the head."""
-
-
-def fit_content(items: Items, encoded: Mapping[str, Array]) -> dict[str, Any]:
-    """Term frequencies, the encoders' centres and main directions, and the topics."""
-    state: dict[str, Any] = {}
-    for part, (column, analysis) in LEXICAL.items():
-        texts = getattr(items, column)
-        counts = term_counts(texts[texts != ""], **analysis)
-        state |= {f"{part}.{name}": np.asarray(value) for name, value in vars(Frequencies.of(counts)).items()}
-    state |= {f"centre.{name}": rows[rows.any(axis=1)].mean(axis=0) for name, rows in encoded.items() if rows.any()}
-
-    terms = _topic_terms(_lexical(items, state, ("words", "categories")))
-    used, counts = np.unique(terms.indices, return_counts=True)
-    shared = np.argsort(-counts, kind="stable")[: min(TOPIC_TERMS, int((counts > 1).sum()))]
-    state["topics.terms"] = np.sort(used[shared])
-    terms = pick_columns(terms, state["topics.terms"])
-    rank = min(TOPICS, *terms.shape)
-    state["topics"] = (
-        randomized_svd(terms, rank, n_iter=2, random_state=0)[2].T if rank else np.zeros((0, 0), np.float32)
-    )
-
-    centred = _centred(encoded, state, len(items))
-    strengths, directions = np.linalg.eigh(centred.T @ centred)
-    main = np.flatnonzero(strengths > 1e-4 * strengths.max(initial=0))[-ENCODER_WIDTH:]
-    # Half-whitened, so that a few broad directions do not drown the fine ones.
-    state["encoders.directions"] = directions[:, main] * strengths[main] ** -0.25
-    return state
-
-
-def read_content(items: Items, encoded: Mapping[str, Array], state: State) -> Content:
-    lexical, centred = _lexical(items, state, tuple(LEXICAL)), _centred(encoded, state, len(items))
-    topics = unit_rows(pick_columns(_topic_terms(lexical), state["topics.terms"]) @ state["topics"])
-    return Content(lexical, centred, np.hstack([topics, centred]))
-
-
-def _lexical(items: Items, state: State, parts: tuple[str, ...]) -> dict[str, Matrix]:
-    return {
-        part: Frequencies(state[f"{part}.terms"], state[f"{part}.counts"], int(state[f"{part}.documents"])).weigh(
-            term_counts(getattr(items, LEXICAL[part][0]), **LEXICAL[part][1])
-        )
-        for part in parts
-    }
-
-
-def _topic_terms(lexical: Mapping[str, Matrix]) -> Matrix:
+def _topic_input(lexical: Mapping[str, Matrix]) -> Matrix:
     return sparse.hstack([lexical["words"], lexical["categories"]], format="csr")
-
-
-def _centred(encoded: Mapping[str, Array], state: State, count: int) -> Array:
-    blocks = [np.zeros((count, 0), dtype=np.float32)]
-    for key in sorted(key for key in state if key.startswith("centre.")):
-        rows = encoded.get(key.removeprefix("centre."), np.zeros((count, len(state[key])), dtype=np.float32))
-        blocks.append(unit_rows(np.where(rows.any(axis=1, keepdims=True), rows - state[key], 0)))
-    return np.hstack(blocks)

@@ -1,31 +1,65 @@
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from methods import Context, Corpus, Embeddings, Family, Input, Items, Method, MethodConfig, Range, register
+from methods import Context, Corpus, Embeddings, Family, Input, Items, Method, MethodConfig, Profile, Range, register
+from methods.fused.blend.config import BASKET_MODELS, BlendConfig
 
-Part = Literal["words", "characters", "encoders", "head", "co-purchases", "popularity"]
+if TYPE_CHECKING:
+    from methods.fused.blend.model import BlendModel
+
+ANY_INPUT = {Input.TEXT, Input.CATEGORY, Input.IMAGE, Input.RELATIONS}
 
 
-@register("blend", family=Family.REL_SEM, any_of={Input.TEXT, Input.CATEGORY, Input.IMAGE, Input.RELATIONS})
+@register("blend", family=Family.REL_SEM, any_of=ANY_INPUT)
 class Blend(Method):
-    """Words, encoders, a relation-trained head and co-purchases, mixed by weights learned from the log."""
+    """Words, whitened encoders, a signed head and the basket models, mixed by weights learned from the log."""
 
-    class Config(MethodConfig):
-        encoders: tuple[str, ...] = ("sbert", "clip")
-        """Methods whose dense vectors describe an item's content. `[]` needs no download."""
-        without: tuple[Part, ...] = Field((), max_length=5)
-        """Parts to leave out."""
-        shrinkage: float = Field(0.1, ge=0)
-        """The L2 penalty on the mixing weights. The log only resembles the bundles, so it is not trusted fully."""
-
-    search_space: ClassVar = {"shrinkage": Range(0.003, 1.0, log=True)}
+    Config = BlendConfig
+    config: BlendConfig
+    profiles: ClassVar = {Profile.SMOKE: {"encoders": ("clip-whitened",)}}
+    search_space: ClassVar = {"shrinkage": Range(1e-5, 0.03, log=True)}
 
     def builds_on(self) -> Sequence[str]:
-        return self.config.encoders
+        return (*self.config.encoders, *BASKET_MODELS)
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
-        from methods.fused.blend.model import embed, fit
+        from methods.fused.blend.model import BlendModel
 
-        return embed(context.fitted("model", lambda: fit(corpus, self.config, context)), items, self.config, context)
+        return BlendModel.fitted(self.config, context).embed(items)
+
+
+class OnBlend(Method):
+    """A method that starts from the fitted `blend`, under that method's settings."""
+
+    def builds_on(self) -> Sequence[str]:
+        return ("blend",)
+
+    def blend(self, context: Context) -> BlendModel:
+        from methods.fused.blend.model import BlendModel
+
+        blend = context.of("blend")
+        model = BlendModel.fitted(blend.method.config, blend.context)
+        context.record(backbone=blend.context.provenance.backbone)
+        for note in blend.context.provenance.notes:
+            context.record(note=note)
+        return model
+
+
+@register("blend-dense", family=Family.REL_SEM, any_of=ANY_INPUT)
+class BlendDense(OnBlend):
+    """blend, compressed into dense vectors that a vector store can take."""
+
+    class Config(MethodConfig):
+        dim: int = Field(768, ge=1, le=1024)
+        """The vectors' width, at most."""
+
+    profiles: ClassVar = {Profile.SMOKE: {"dim": 64}}
+
+    def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
+        from methods.fused.blend.dense import embed_densely
+
+        return embed_densely(self.blend(context), items, self.config.dim, context)

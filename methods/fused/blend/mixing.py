@@ -1,41 +1,61 @@
 """Learns how much each part counts, on validation queries."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 import numpy as np
-import torch
-from torch.nn import functional
+from scipy.optimize import minimize
 
 from methods import Queries
 from methods.corpus import Array
+from methods.fused.blend.parts import Parts, mean_scores, seed_means
+
+HALF_GAIN_RANK = 10
+"""A target gains 1 in first place and half as much at this rank: a smooth stand-in for recall at 10 to 20."""
 
 
-def mixing_weights(scores: Array, queries: Queries, shrinkage: float, from_orders: bool) -> Array:
-    """Weights for `scores`, shaped (parts, queries, candidates), under which the targets are most likely.
+@dataclass(frozen=True)
+class Contest:
+    """By how much each part puts each rival above each query's target, in units of the part's spread."""
 
-    An order is much like a bundle, but a stretch of a purchase history is not. Many of its
-    purchases have nothing to do with their neighbours, so a learned share of targets is put down to popularity alone.
-    And best-sellers make up most of it, so an item's queries count less the more of them there are.
-    """
-    spreads = np.array([part.std() for part in scores])
-    scales = torch.from_numpy(np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6))
-    parts, targets = torch.from_numpy(scores).flatten(1), torch.from_numpy(queries.targets)
-    not_seeds = torch.zeros(scores.shape[1:])
-    not_seeds[queries.owners, queries.seeds] = -1e4
-    repeats = torch.bincount(targets)[targets]
-    by_popularity, importance = (repeats / len(targets)).log(), functional.normalize(repeats.rsqrt(), p=1, dim=0)
+    spreads: dict[str, float]
+    leads: Array
+    """Shaped (parts, queries, rivals)."""
+    counts: Array
+    """How many candidates each rival stands for in each query. It is 0 for the query's own items."""
 
-    weights, related = torch.zeros(len(scores), requires_grad=True), torch.zeros((), requires_grad=True)
-    optimiser = torch.optim.LBFGS([weights, related], max_iter=25, tolerance_change=1e-6, line_search_fn="strong_wolfe")
+    @classmethod
+    def of(cls, parts: Parts, queries: Queries, rivals: Array, stands_for: Array) -> Contest:
+        """All items are given as rows of the parts."""
+        means = seed_means(queries, next(iter(parts.values())).seeds.shape[0])
+        spreads: dict[str, float] = {}
+        leads = np.empty((len(parts), len(queries), len(rivals)), np.float32)
+        for name, part in parts.items():
+            scores = mean_scores(part, queries, rivals)
+            own = np.asarray(((means @ part.seeds) * part.candidates[queries.targets]).sum(axis=1))
+            if (spread := float(scores.std(axis=1).mean())) > 1e-6:  # a part that ranks nothing drops out
+                leads[len(spreads)] = (scores - own[:, None]) / spread
+                spreads[name] = spread
+        own_items = (means[:, rivals].toarray() > 0) | (queries.targets[:, None] == rivals)
+        return cls(spreads, leads[: len(spreads)], np.where(own_items, 0, stands_for).astype(np.float32))
 
-    def loss() -> torch.Tensor:
-        optimiser.zero_grad()
-        logits = ((weights * scales) @ parts).view_as(not_seeds) + not_seeds
-        by_relation = -functional.cross_entropy(logits, targets, reduction="none")
-        likelihood = torch.logaddexp(
-            by_relation + functional.logsigmoid(related), by_popularity + functional.logsigmoid(-related)
-        )
-        value = shrinkage * weights.square().sum() - (by_relation.mean() if from_orders else importance @ likelihood)
-        value.backward()
-        return value
+    def best_weights(self, importance: Array, shrinkage: float) -> dict[str, float]:
+        """The weights that rank the targets best. `importance` says how much each query counts."""
+        leads, shares = self.leads.reshape(len(self.leads), -1), (importance / importance.sum()).astype(np.float32)
 
-    optimiser.step(loss)
-    return (weights * scales).numpy(force=True)
+        def loss_and_gradient(weights: Array) -> tuple[float, Array]:
+            # A rival is ahead by a smooth step, which is the logistic function.
+            ahead = (1 + np.tanh(weights.astype(np.float32) @ leads / 2).reshape(self.counts.shape)) / 2
+            counted = ahead * self.counts
+            gains = HALF_GAIN_RANK / (HALF_GAIN_RANK + counted.sum(axis=1))
+            slopes = counted * (1 - ahead) * (shares * gains**2 / HALF_GAIN_RANK)[:, None]
+            return shrinkage * weights @ weights - shares @ gains, 2 * shrinkage * weights + leads @ slopes.ravel()
+
+        limits = {"maxiter": 30, "ftol": 1e-5}
+        found = minimize(loss_and_gradient, np.full(len(leads), 0.1), jac=True, method="L-BFGS-B", options=limits)
+        return dict(zip(self.spreads, found.x.tolist(), strict=True))
+
+    def in_own_units(self, weights: Mapping[str, float]) -> dict[str, float]:
+        return {name: weight / self.spreads[name] for name, weight in weights.items()}

@@ -1,0 +1,71 @@
+"""A part is one signal, written as a product of vectors. Parts side by side add their scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from methods import Queries
+from methods.corpus import Array
+from methods.embeddings import Matrix, pick_columns, scale_rows
+
+
+@dataclass(frozen=True)
+class Part:
+    """A seed's score for a candidate is the product of their rows. An item that lacks the signal has zeros."""
+
+    seeds: Matrix
+    candidates: Matrix
+    kind: Literal["vectors", "table", "prior"] = "vectors"
+    """In a table, a seed's row holds its scores for the corpus's items, and a candidate's row marks its own column."""
+
+    @classmethod
+    def similarity(cls, vectors: Matrix) -> Part:
+        return cls(vectors, vectors)
+
+    @classmethod
+    def prior(cls, values: Array) -> Part:
+        """A score for each candidate, whatever the seeds."""
+        return cls(np.ones((len(values), 1), np.float32), values[:, None].astype(np.float32), "prior")
+
+    @classmethod
+    def stacked(cls, chunks: Sequence[Part]) -> Part:
+        first = chunks[0]
+        stack = sparse.vstack if sparse.issparse(first.seeds) else np.vstack
+        seeds = stack([chunk.seeds for chunk in chunks])
+        candidates = seeds if first.candidates is first.seeds else stack([chunk.candidates for chunk in chunks])
+        return cls(seeds, candidates, first.kind)
+
+    def scores(self, seeds: Array, candidates: Array) -> Array:
+        """The table of these rows against those."""
+        left, right = self.seeds[seeds], self.candidates[candidates]
+        if not sparse.issparse(left):
+            return left @ right.T
+        used = np.unique(left.indices)
+        return (pick_columns(right, used) @ pick_columns(left, used).T).toarray().T
+
+
+Parts: TypeAlias = dict[str, Part]
+
+
+def mean_scores(part: Part, queries: Queries, candidates: Array) -> Array:
+    """Each query's scores for the candidates: the mean of its seeds'."""
+    seeds = np.unique(queries.seeds)
+    return seed_means(queries, part.seeds.shape[0])[:, seeds] @ part.scores(seeds, candidates)
+
+
+def seed_means(queries: Queries, item_count: int) -> sparse.csr_array:
+    shares = (1 / queries.sizes)[queries.owners].astype(np.float32)
+    return sparse.csr_array((shares, (queries.owners, queries.seeds)), shape=(len(queries), item_count))
+
+
+def side_by_side(blocks: Iterable[Matrix], kept: Array) -> sparse.csr_array:
+    """One matrix, with zeros in the rows that are not `kept`."""
+    joined = scale_rows(sparse.hstack([sparse.csr_array(block) for block in blocks], "csr"), kept)
+    joined.eliminate_zeros()
+    joined.sort_indices()
+    return joined

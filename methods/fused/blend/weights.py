@@ -1,0 +1,95 @@
+"""How much each part counts, for candidates that were sold and for new ones."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from methods.corpus import Array
+from methods.embeddings import scale_rows
+from methods.fused.blend.mixing import Contest
+from methods.fused.blend.parts import Part, Parts
+from methods.fused.blend.signals import Rehearsal, Signals
+
+QUERIES, RIVALS = 2500, 1500
+DEFAULTS = {"words": 2, "characters": 2, "categories": 0.5, "encoders": 4, "head": 2, "co-purchases": 3}
+"""For a log that gives too few validation queries. A group's parts share its weight."""
+EVEN_MIX = {"words": 0.5, "characters": 0.5, "encoders": 3, "head": 1, "co-purchases": 1}
+"""One vote each for the titles' terms, the three encoders, the head and the co-purchases, in standardised units."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    sold: dict[str, float]
+    new: dict[str, float]
+
+    @classmethod
+    def learn(cls, signals: Signals) -> Weights:
+        rehearsal = signals.rehearse(new_items=False)
+        if not rehearsal:
+            defaults = _shared_out(
+                DEFAULTS, signals.parts(signals.context.corpus.items[:0], signals.purchases), signals
+            )
+            return cls(defaults, defaults)
+        sold = _learned(rehearsal, signals)
+        if not (hidden := signals.rehearse(new_items=True)) or not (new := _learned(hidden, signals)):
+            return cls(sold, sold)
+        # A ranking among new items says nothing of their scale. They get that of the same parts for sold items.
+        scale = _spread(rehearsal, {name: sold.get(name, 0) for name in new}) / (_spread(rehearsal, new) or 1) or 1
+        return cls(sold, sold | {name: scale * weight for name, weight in new.items()})
+
+    def of(self, part: str, sold: Array) -> Array:
+        """Each candidate's weight for a part."""
+        return np.where(sold, self.sold.get(part, 0), self.new.get(part, 0))
+
+    def applied(self, parts: Parts, sold: Array) -> list[Part]:
+        """Parts whose scores add up to blend's."""
+        weighted, tables = [], []
+        for name, part in parts.items():
+            if part.kind == "table":
+                tables.append(Part(part.seeds * self.sold.get(name, 0), part.candidates))
+            else:
+                weighted.append(Part(part.seeds, scale_rows(part.candidates, self.of(name, sold))))
+        # The tables of pairs have the same columns, so one block holds them all.
+        return weighted + [Part(sum(each.seeds for each in tables), first.candidates) for first in tables[:1]]
+
+
+def _learned(rehearsal: Rehearsal, signals: Signals) -> dict[str, float]:
+    queries, parts = rehearsal.queries[:QUERIES], dict(rehearsal.parts)
+    if signals.only_histories or signals.context.corpus.interactions.from_bundle.any():
+        parts.pop("unsold", None)  # every candidate is a target here, so an unsold one would seem a sure bet
+    contest = Contest.of(parts, queries, *_rivals(rehearsal, signals.context.seed))
+    if not contest.spreads:
+        return {}
+    learned = contest.best_weights(signals.importance(queries), signals.config.shrinkage)
+    even, trust = _shared_out(EVEN_MIX, learned, signals), signals.trust
+    scale = sum(map(abs, learned.values())) / (sum(even.values()) or 1)
+    return contest.in_own_units({name: trust * learned[name] + (1 - trust) * scale * even[name] for name in learned})
+
+
+def _rivals(rehearsal: Rehearsal, seed: int) -> tuple[Array, Array]:
+    """A sample of the candidates that favours best-sellers, and how many candidates each stands for."""
+    candidates = rehearsal.candidates
+    if len(candidates) <= RIVALS:
+        return candidates, np.ones(len(candidates))
+    appeal = np.sqrt(1 + rehearsal.purchases.sales[rehearsal.items.ids[candidates]])
+    chances = (RIVALS * appeal / appeal.sum()).clip(max=1)
+    drawn = np.random.default_rng(seed).random(len(candidates)) < chances
+    return candidates[drawn], 1 / chances[drawn]
+
+
+def _shared_out(by_group: dict[str, float], parts: Iterable[str], signals: Signals) -> dict[str, float]:
+    groups = {name: signals.group_of(name) for name in parts}
+    sizes = Counter(groups.values())
+    return {name: by_group.get(group, 0) / sizes[group] for name, group in groups.items()}
+
+
+def _spread(rehearsal: Rehearsal, weights: dict[str, float]) -> float:
+    sample = rehearsal.candidates[:500]
+    scores = [
+        weight * part.scores(sample, sample) for name, weight in weights.items() if (part := rehearsal.parts.get(name))
+    ]
+    return float(np.std(sum(scores)))
