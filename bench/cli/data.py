@@ -50,6 +50,7 @@ def import_(
     catalogue: Annotated[list[Path] | None, Option(help="Items with titles, categories, image paths or URLs.")] = None,
     bundles: Annotated[list[Path] | None, Option(help="Curated bundles. Default: the latest orders.")] = None,
     exclude_items: Annotated[list[str] | None, Option(metavar="IDS", help="Leave out items: 'POST,gift_*'.")] = None,
+    exclude_status: Annotated[list[str] | None, Option(metavar="TEXT", help="A status that means no sale.")] = None,
     test_share: Annotated[float, Option(help="The share of the orders, the latest, that is held out.")] = 0.2,
     min_size: Annotated[int, Option(help="The fewest items of a test bundle.")] = 2,
     max_size: Annotated[int | None, Option(help="The most. Default: 10 for orders, any if curated.")] = None,
@@ -97,6 +98,7 @@ def import_(
         ReadOptions(bundles_encoding, tuple(bundles_sheet or ()), flag_prefix="--bundles-"),
         order_headers,
         item_separator,
+        exclude_status or (),
     )
     excluded, split = _listed(exclude_items or []), Split(test_share, min_size, max_size)
     _show(import_export(export, to, exclude_items=excluded, split=split, credit=credit, overwrite=overwrite))

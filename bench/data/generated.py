@@ -27,7 +27,7 @@ def grocery_folder(cache_dir: Path) -> Path:
 
         write_grocery(folder)
 
-    return _generated(cache_dir, f"grocery-{_digest('grocery.py', 'importing/*.py')}", write)
+    return _generated(cache_dir, f"grocery-{_digest('grocery.py', 'importing/*.py', 'tables/*.py')}", write)
 
 
 def generated_folders(cache_dir: Path) -> list[Path]:

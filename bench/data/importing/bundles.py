@@ -8,11 +8,11 @@ import pandas as pd
 
 from bench.data.assemble import positions, usable_bundles
 from bench.data.folder import SOURCES
+from bench.data.importing.evidence import Column
 from bench.data.importing.lines import drop
+from bench.data.tables.times import DAY
 from bench.data.wording import count, examples
 from bench.errors import DataError
-
-_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,7 @@ def hold_out_latest(
         lines = drop(lines, lines["timestamp"].isna(), "without a time, which may lie in the test period", report)
         moments = lines["timestamp"]
     else:
-        if "order_id" in lines and _numbers_fall(lines["order_id"]):
-            report.append("The orders have no times and falling numbers, so the first ones count as the latest.")
-            lines = lines[::-1]
-        else:
-            report.append("The orders have no times, so the file's last orders count as the latest.")
+        lines = _oldest_first(lines, report)
         moments = pd.Series(np.arange(len(lines)), index=lines.index)
     smallest, largest = split.min_size, split.max_size or max(10, split.min_size)
     baskets = _baskets(lines, report)
@@ -109,9 +105,21 @@ def hold_out_latest(
     return bundles[["bundle_id", "item_id", *known]], log, lines[moments >= cutoff]
 
 
-def _numbers_fall(orders: pd.Series) -> bool:
-    numbers = pd.to_numeric(orders.drop_duplicates().str.extract(r"^\D*(\d{1,15})\D*$")[0]).dropna()
-    return len(numbers) > 2 and (np.diff(numbers) < 0).mean() > 0.9
+def _oldest_first(lines: pd.DataFrame, report: list[str]) -> pd.DataFrame:
+    """Lines without times stay as they are, unless they run newest first or are not sorted by order at all."""
+    if "order_id" in lines:
+        orders = Column(lines["order_id"])
+        digits = orders.distinct.str.replace(r"[^0-9]", "", regex=True)
+        places = digits.str.zfill(digits.str.len().max()).rank(method="first").to_numpy()
+        falling = len(places) > 2 and (np.diff(places) < 0).mean() > 0.9
+        if falling or (orders.repeats and not orders.comes_in_runs()):
+            how = "falling numbers" if falling else "scattered lines"
+            report.append(f"The orders have no times and {how}, so the highest numbers count as the latest.")
+            # A line without an order stays beside the line above it.
+            place = pd.Series(places[orders.codes]).where(orders.given).ffill()
+            return lines.iloc[np.argsort(place.fillna(0).to_numpy(), kind="stable")]
+    report.append("The orders have no times, so the file's last orders count as the latest.")
+    return lines
 
 
 def _baskets(lines: pd.DataFrame, report: list[str]) -> pd.Series:
@@ -124,5 +132,5 @@ def _baskets(lines: pd.DataFrame, report: list[str]) -> pd.Series:
             "Name one of them with --order or --time, or give curated bundles with --bundles."
         )
     report.append("There are no order ids, so a customer's purchases of one day (UTC) count as an order.")
-    days = pd.to_datetime(lines["timestamp"] // _DAY, unit="D").astype("date32[pyarrow]").astype(str)
+    days = pd.to_datetime(lines["timestamp"] // DAY, unit="D").astype("date32[pyarrow]").astype(str)
     return lines["user_id"] + " " + days

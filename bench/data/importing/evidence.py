@@ -11,8 +11,9 @@ MOST = 0.8
 """The share of values that must agree with a guess. Real exports have strays."""
 MAX_ORDER_LINES = 200
 """For the median order."""
+LIST_PADDING = " []'\""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MONTH_BY_NAME = rf"([a-z]+,? )?(\d\d?[a-z]*[ /-]{_MONTH}[ /,-]+\d\d|{_MONTH} \d\d?[a-z]*,? (\S+ )?\d\d)(\d\d)?\b"
+_MONTH_BY_NAME = rf"([a-z]+,? )?(\d\d?[a-z]*[ /-]{_MONTH}[ /,-]+\d\d|{_MONTH}[ -]\d\d?[a-z]*,?[ -](\S+ )?\d\d)(\d\d)?\b"
 _DATE = f"{SHORT_DATE}|{YEAR_FIRST}($|[ T,])|{COMPACT}$|{_MONTH_BY_NAME}"
 
 
@@ -23,6 +24,7 @@ class Column:
         self.codes, distinct = text.mask(text.isin(["", *NOBODY])).factorize()
         self.distinct = pd.Series(distinct, dtype=str)
         self.given = self.codes >= 0
+        self.repeats = int(self.given.sum()) - len(self.distinct)
         self.filled = float(self.given.mean()) if len(text) else 0.0
 
     def mostly(self, pattern: str) -> bool:
@@ -34,6 +36,20 @@ class Column:
     def holds_epochs(self) -> bool:
         """Seconds or finer since 1970, of the years 1985 to 2036. Ids can look the same."""
         return self.mostly(r"([5-9]\d{8}|(1\d|20)\d{8})(\d{3}){0,3}(\.\d+)?")
+
+    def may_hold_times(self) -> bool:
+        """In a form that only a header could confirm: epochs, a spreadsheet's days, or a month in another language."""
+        return self.holds_epochs() or self.mostly(r"(3[6-9]|4\d)\d{3}([.,]\d+)?|(\S+ )?\d\d?\D{4,20}20\d\d\b.*")
+
+    def list_separator(self) -> str:
+        """What parts the values, if they are lists. Unlike in `Mug, red`, a list's later parts also come first."""
+        values = self.distinct[:1000]
+        for separator in (",", ";", "|", " > "):
+            parts = values[values.str.contains(separator, regex=False)].str.split(separator, regex=False).explode()
+            parts, later = parts.astype(str).str.strip(LIST_PADDING), parts.index.duplicated()
+            if (~later).sum() > len(values) / 3 and parts[later].isin(parts[~later]).mean() > 0.5:
+                return separator
+        return ""
 
     def share_in(self, known: pd.Series) -> float:
         """Of the distinct values."""
@@ -52,8 +68,7 @@ class Column:
 
     def comes_in_runs(self) -> bool:
         """Whether values repeat, and equal ones stand together."""
-        repeats = self.given.sum() - len(self.distinct)
-        return repeats > 0 and np.count_nonzero(np.diff(self.codes[self.given]) == 0) >= MOST * repeats
+        return 0 < MOST * self.repeats <= int((np.diff(self.codes[self.given]) == 0).sum())
 
 
 def days_of(times: pd.Series) -> Column:
@@ -78,7 +93,8 @@ def against_item(column: Column, orders: Column | None) -> str:
         lowest = pd.to_numeric(column.distinct, errors="coerce").argmin()
         if (lines["item"] == lowest).sum() > 0.9 * len(orders.distinct):
             return "numbers the lines of each order"
-    return "is the same throughout an order" if _follows(column, orders) else ""
+    follows_order = orders is not None and orders.repeats and column.is_constant_within(orders)
+    return "is the same throughout an order" if follows_order else ""
 
 
 def against_order(column: Column, days: Column | None) -> str:
@@ -90,7 +106,3 @@ def against_order(column: Column, days: Column | None) -> str:
     if len(column.distinct) == 1 or np.median(np.bincount(column.codes[column.given])) > MAX_ORDER_LINES:
         return "groups too many lines"
     return "groups lines of different days" if days is not None and not days.is_constant_within(column) else ""
-
-
-def _follows(column: Column, orders: Column | None) -> bool:
-    return orders is not None and len(orders.distinct) < orders.given.sum() and column.is_constant_within(orders)

@@ -28,10 +28,14 @@ class Export:
     """A table with one row for each order, such as its customer and time."""
     item_separator: str = ""
     """What separates the items, where one cell lists a whole order."""
+    exclude_statuses: Sequence[str] = ()
+    """The shop's own marks of a line that is no sale, beside the usual ones."""
 
     def __post_init__(self) -> None:
         if not self.orders and not (self.catalogue and self.bundles):
             raise DataError("Give a file of orders, or else both --catalogue and --bundles.")
+        for column in self.columns.keys() - FLAGS.keys():
+            raise DataError(f"'{column}' is not a column that an import reads. They are: {', '.join(FLAGS)}.")
         for column, names in self.named("quantity", "image").items():
             if len(names) > 1:
                 raise DataError(f"{FLAGS[column]} takes one column, and was given {len(names)}. Name the one to use.")

@@ -13,8 +13,11 @@ from bench.errors import DataError
 
 FEW_LINES = 20
 """Fewer lines than this cannot speak against a header."""
-TIME_OF_DAY = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
-_OTHER_DATE = ".*(birth|dob|ship|deliver|fulfil|sign|join|regist|due|cancel|refund|updat|modif|expir|export|launch).*"
+_TIME_OF_DAY = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
+_OTHER_DATE = (
+    ".*(birth|dob|ship|deliver|fulfil|sign|join|regist|due|cancel|refund|upd|modif|expir|export|launch|publish|"
+    "release|first|last|(customer|user|account|member|product)(creat|since|add)).*"
+)
 _IMAGE = r"(?i)(\W*https?://.*|.*\.(jpe?g|png|gif|webp|tiff?|bmp|avif)\b.*)"
 _NAME = r"[^\d_-]{3,}|.*[^\d\s]{3}.* .*"
 
@@ -27,6 +30,8 @@ class Guesser:
         self.values = cache(lambda header: Column(sheet.cells[header]))
         self.columns: Columns = {}
         for column, names in named.items():
+            if not names and column in {"item_id", "bundle_id"}:
+                raise DataError(f"{flags[column]} cannot be empty. Name a column, or leave the flag out.")
             for name in (name for name in names if not sheet.find_all([name])):
                 raise DataError(
                     f"{sheet.label} has no column '{name}'. {sheet.describe()} Name the right one with {flags[column]}."
@@ -38,8 +43,13 @@ class Guesser:
         taken = {header for headers in self.columns.values() for header in headers}
         return [header for header in self.sheet.cells if header not in taken]
 
+    def orders(self) -> Column | None:
+        headers = self.columns.get("order_id")
+        return Column(self.sheet.joined("order_id", headers)) if headers else None
+
     def settle(self, column: str, guess: Callable[[], list[str]]) -> None:
         if column not in self.columns:
+            self.sheet.require_results(candidates(column, self.free)[:1])
             self.columns[column] = guess()
 
     def settle_content(self, catalogue: bool) -> None:
@@ -49,10 +59,12 @@ class Guesser:
 
     def time(self) -> list[str]:
         """A column of dates, with the time of day if that has a column of its own."""
-        # An id such as 10-20-30 or 20240131 can pass for a date.
-        ids = [header for column in ("item_id", "order_id", "user_id") for header in candidates(column, self.free)]
-        filled = [header for header in self.free if header not in ids and self.values(header).filled]
-        clocks = [header for header in filled if self.values(header).mostly(TIME_OF_DAY)]
+        ids = self._ids()
+        # The date may be a part of the order's id too.
+        parts = self.columns["order_id"] if len(self.columns.get("order_id", ())) > 1 else []
+        dated = [header for header in parts if self.values(header).holds_dates()]
+        filled = [header for header in (*self.free, *dated) if header not in ids and self.values(header).filled]
+        clocks = [header for header in filled if self.values(header).mostly(_TIME_OF_DAY)]
         named = [header for header in candidates("timestamp", filled) if header not in clocks]
         expected = usual("timestamp", named)
         dates = [
@@ -68,12 +80,20 @@ class Guesser:
         dated_only = chosen and not self.values(chosen[0]).distinct.str.contains(r":|\d{9}").any()
         return chosen + [header for header in matching("(order|transaction|sale)?time", clocks) if dated_only][:1]
 
+    def doubt_timelessness(self) -> None:
+        """Without times, a file that runs newest first is split backwards. So stop if a column could hold them."""
+        orders, ids = self.orders(), self._ids()
+        possible = [header for header in self.free if header not in ids and self.values(header).may_hold_times()]
+        if possible := [h for h in possible if orders is None or self.values(h).is_constant_within(orders)]:
+            self.stop("timestamp", "", possible, optional=True)
+
     def user(self) -> list[str]:
         named = [header for header in candidates("user_id", self.free) if self.values(header).filled]
         # One value under an unusual name is more likely the shop's own.
         return [header for header in named if usual("user_id", [header]) or len(self.values(header).distinct) > 1][:1]
 
     def order(self) -> list[str]:
+        """A column named for orders that groups like them, or else a `Name` or `Id` that does. Customers may do."""
         days = self._days()
         named = [header for header in candidates("order_id", self.free) if self.values(header).filled]
         objections = {header: against_order(self.values(header), days) for header in named}
@@ -90,25 +110,21 @@ class Guesser:
 
     def item(self, known: pd.Series) -> list[str]:
         """An id if there is one, else a name. One that is among the `known` ids comes first, then a fuller one."""
-        ids = candidates("item_id", self.free)
-        named = list(dict.fromkeys([*ids, *candidates("title", self.free)]))
-        orders = self.values(self.columns["order_id"][0]) if self.columns.get("order_id") else None
+        headers, orders = [*self.free, *self.columns.get("title", ())], self.orders()
+        ids = candidates("item_id", headers)
+        named = list(dict.fromkeys([*ids, *candidates("title", headers)]))
         objections = {header: against_item(self.values(header), orders) for header in named}
-        fitting = [header for header in named if not objections[header]]
-        if not fitting and named:
-            # Goods that are one of a kind never repeat, but the catalogue knows them.
-            fitting = [header for header in named if self.values(header).share_in(known) >= 0.5]
-            if not fitting and (len(self.sheet.cells) < FEW_LINES or self.free == named[:1]):
-                return named[:1]
+        listed = [header for header in named if self.values(header).share_in(known) >= 0.5]
+        # Goods that are one of a kind never repeat, but the catalogue lists them.
+        fitting = [header for header in named if not objections[header]] or listed
+        if named and not fitting and (len(self.sheet.cells) < FEW_LINES or self.free == named[:1]):
+            return named[:1]
         if not fitting:
             others = [header for header in self.free if not against_item(self.values(header), orders)]
             self.stop("item_id", _objected(objections), others)
-        for preferred in (
-            lambda header: self.values(header).share_in(known) >= 0.5,
-            lambda header: header in ids,
-            lambda header: self.values(header).filled >= 0.9,
-        ):
-            fitting = list(filter(preferred, fitting)) or fitting
+        fitting = [header for header in fitting if header in listed] or fitting
+        fitting = [header for header in fitting if header in ids] or fitting
+        fitting = [header for header in fitting if self.values(header).filled >= 0.9] or fitting
         if fitting[0] in ids:
             return self._best("item_id", fitting)
         if codes := [header for header in self.free if header not in named and self._could_code(header, fitting[0])]:
@@ -145,7 +161,7 @@ class Guesser:
             # Among order lines, a bare `name` or `title` could be the customer's.
             items = self.values(item[0])
             vague = [*matching("title", worded), *matching("name", self.free)]
-            ours = [header for header in vague if self.values(header).is_constant_within(items)]
+            ours = [h for h in vague if self.values(h).is_constant_within(items) and len(self.values(h).distinct) > 1]
             worded = [header for header in worded if header not in vague or header in ours] + ours
         by_name = [
             header for header in item[:1] if self.values(header).mostly(_NAME) and not matching(".*(sku|id|code)", item)
@@ -154,9 +170,9 @@ class Guesser:
 
     def category(self) -> list[str]:
         named = candidates("category", self.free)
-        # WooCommerce's `Type` is the kind of listing, and an order line's is that of the transaction.
+        # WooCommerce's and Magento's `Type` is the kind of listing, and an order line's that of the transaction.
         kinds = r"(?i)(simple|variable|variation|grouped|external|configurable|physical|sale|order|refund|return)\b.*"
-        return self._fullest([h for h in named if usual("category", [h]) or not self.values(h).mostly(kinds)])
+        return self._fullest([h for h in named if not (matching(".*type", [h]) and self.values(h).mostly(kinds))])
 
     def image(self) -> list[str]:
         named = candidates("image", self.free)
@@ -165,11 +181,11 @@ class Guesser:
     def heads_its_lines(self, header: str) -> bool:
         """Whether each order's or bundle's id is on its first line alone, as merged cells leave it."""
         column = self.values(header)
-        once = 0 < column.filled < 0.9 and column.given[0] and len(column.distinct) == column.given.sum()
+        once = 0 < column.filled < 0.9 and column.given[0] and not column.repeats
         return bool(once) and not against_order(Column(filled_down(self.sheet.cells[header])), self._days())
 
     def stop(self, column: str, doubt: str, possible: Sequence[str], optional: bool = False) -> NoReturn:
-        flag, what = self.flags[column], {"timestamp": "time", "user_id": "customer"}.get(column, column[:-3])
+        flag, what = self.flags[column], self.flags[column].split("-")[-1]
         listed = ", ".join(f"'{header}'" for header in possible[:8])
         sentences = [
             f"Cannot tell which column of {self.sheet.label} holds the {what}.",
@@ -180,7 +196,7 @@ class Guesser:
         ]
         if column == "order_id" and not optional:
             sentences.append("--user names a column of customers, which will also do.")
-        if column == "item_id" and not any(candidates(known, self.sheet.cells) for known in FLAGS):
+        if column in {"item_id", "order_id"} and not any(candidates(known, self.sheet.cells) for known in FLAGS):
             sentences.append("Columns without a header go by number. If each row is a basket, pass --baskets.")
         raise DataError(" ".join(filter(None, sentences)))
 
@@ -214,6 +230,10 @@ class Guesser:
         if matching(".*(price|cost|total|amount|weight).*", [header]) or not codes.mostly(r"[\w/-]+"):
             return False
         return codes.filled >= 0.9 and codes.is_constant_within(names) and names.is_constant_within(codes)
+
+    def _ids(self) -> list[str]:
+        """Unused columns that are named for ids. One such as 10-20-30 or 20240131 can pass for a date."""
+        return [header for column in ("item_id", "order_id", "user_id") for header in candidates(column, self.free)]
 
     def _days(self) -> Column | None:
         return days_of(self.sheet.cells[self.columns["timestamp"][0]]) if self.columns.get("timestamp") else None

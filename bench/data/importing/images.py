@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +20,7 @@ from cirp.images import BadImage, open_image
 _FURTHER_IMAGES = r"(?is)[,;|>\s]+https?://.*|(\.(?:jpe?g|png|gif|webp|tiff?|bmp|avif))\s*[,;|>!].*"
 
 
-def anchored(table: pd.DataFrame, folder: Path) -> pd.DataFrame:
+def anchored(table: pd.DataFrame, files: Sequence[Path]) -> pd.DataFrame:
     """Take the first of several images, and make its path independent of the file that lists it, since two may."""
     if "image" not in table:
         return table
@@ -27,7 +28,13 @@ def anchored(table: pd.DataFrame, folder: Path) -> pd.DataFrame:
     images = images.str.replace(_FURTHER_IMAGES, r"\1", regex=True)
     names = images.str.replace("\\", "/")
     relative = (names != "") & ~names.str.match(f"{URL}|/|[A-Za-z]:/")
-    return table.assign(image=images.mask(relative, f"{folder.resolve()}/" + names))
+    folder, *others = {file.parent.resolve() for file in files}
+    if others and relative.any():
+        raise DataError(
+            f"{' and '.join(map(str, files))} lie in different folders, and give their images' paths from there. "
+            "Put them in one folder, make the paths absolute, or pass --image ''."
+        )
+    return table.assign(image=images.mask(relative, f"{folder}/" + names))
 
 
 def download_images(items: pd.DataFrame, staging: Path, patience: Patience | None, report: list[str]) -> pd.Series:

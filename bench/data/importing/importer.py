@@ -37,7 +37,7 @@ def import_export(
 ) -> list[str]:
     """Write a dataset folder, and return a report of what was kept and dropped. The folder's notes repeat it."""
     folder = to.expanduser().resolve()
-    staging = folder.with_name(f".{folder.name}-images")
+    staging = folder.parent / f".{folder.name}-images"
     target = Target(folder, export.files(), overwrite)
     try:
         target.check()
@@ -77,9 +77,9 @@ def _convert(
     ids = pd.concat([table["item_id"] for table in (lines, catalogue, curated) if table is not None])
     excluded = excluded_ids(ids, exclude_items, notes)
     if orders := paths(export.orders):
-        lines = anchored(purchases(lines, excluded, export.orders_options, notes), orders[0].parent)
+        lines = anchored(purchases(lines, excluded, export.orders_options, notes), orders)
     if catalogue is not None:
-        catalogue = anchored(one_row_per_item(catalogue, notes), paths(export.catalogue)[0].parent)
+        catalogue = anchored(one_row_per_item(catalogue, notes), paths(export.catalogue))
         catalogue = catalogue[~catalogue["item_id"].isin(excluded)]
     items = gather_items(lines, catalogue, notes)
     lines = once_per_order(lines[[column for column in (*SOURCES, "item_id", "timestamp") if column in lines]], notes)

@@ -8,10 +8,12 @@ import pandas as pd
 from bench.data.folder import SOURCES
 from bench.data.importing.guessing import FEW_LINES
 from bench.data.options import ReadOptions
-from bench.data.tables.times import parse_times
+from bench.data.tables.times import DAY, parse_times
 from bench.data.tables.values import refuse
 from bench.data.wording import count, examples
 from bench.errors import DataError
+
+_GUEST = r"(guest|walk[ -]?in|anonymous|unknown|cash)( (customer|user|sale))?|gast|laufkund(e|schaft)|invité"
 
 
 def excluded_ids(ids: pd.Series, patterns: Sequence[str], report: list[str]) -> set[str]:
@@ -32,7 +34,11 @@ def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, rep
     if "status" in lines:
         unsold = lines["status"] != ""
         lines = drop(lines, unsold, f"of no sale ({examples(lines['status'][unsold].unique())})", report)
-    lines = drop(lines, lines["item_id"] == "", "without an item", report)
+    blank = lines["item_id"] == ""
+    if "title" in lines and (titles := set(lines["title"][blank].unique()) - {""}):
+        header = lines.attrs["headers"]["title"]
+        report.append(f"Some products have a title and no id: {examples(titles)}. --item '{header}' keeps them.")
+    lines = drop(lines, blank, "without an item", report)
     if "user_id" in lines:
         lines = lines.assign(user_id=_customers(lines, report))
     lines = drop(lines, lines["item_id"].isin(excluded), f"of excluded items ({examples(excluded)})", report)
@@ -52,7 +58,25 @@ def purchases(lines: pd.DataFrame, excluded: set[str], options: ReadOptions, rep
             # Some exports write an order's time on its first line alone.
             times = times.fillna(times.groupby(lines["order_id"].mask(lines["order_id"] == "")).transform("min"))
         lines = lines.assign(timestamp=times) if times.notna().any() else lines.drop(columns="timestamp")
+    if "order_id" in lines:
+        _report_reused_ids(lines[lines["order_id"] != ""], report)
     return lines.drop(columns=[column for column in SOURCES if column in lines and (lines[column] == "").all()])
+
+
+def _report_reused_ids(lines: pd.DataFrame, report: list[str]) -> None:
+    """Tills and shops that count on their own give one number to several orders."""
+    orders = lines["order_id"]
+    mixed = pd.Series(False, index=orders.unique())
+    if "timestamp" in lines:
+        times = lines["timestamp"].groupby(orders)
+        mixed |= times.max() - times.min() > DAY
+    if "user_id" in lines:
+        mixed |= lines["user_id"].mask(lines["user_id"] == "").groupby(orders).nunique() > 1
+    if mixed.any():
+        report.append(
+            f"Found {count(mixed.sum(), 'order')} with several customers or days: {examples(mixed.index[mixed])}. "
+            "If ids are used again, repeat --order to join them with the store or the date."
+        )
 
 
 def quantity_signs(table: pd.DataFrame) -> pd.Series:
@@ -71,6 +95,9 @@ def quantity_signs(table: pd.DataFrame) -> pd.Series:
 
 def _customers(lines: pd.DataFrame, report: list[str]) -> pd.Series:
     users = lines["user_id"]
+    if (guests := users.str.fullmatch(_GUEST, case=False)).any():
+        report.append(f"Took the customer {examples(users[guests].unique())} for guests.")
+        users = users.mask(guests, "")
     if "order_id" not in lines:
         return users
     # WooCommerce gives every guest the id 0. Where users are numbered from 0, it is one among the others.

@@ -1,7 +1,9 @@
 """What a header suggests. A name only makes a column a candidate: its values decide."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from functools import cache
 
 from bench.data.tables.header import header_key, usual_keys
 
@@ -22,7 +24,7 @@ FLAGS = {
 }
 
 _ID = "(id|no|nr|num|number|code|key|ref|reference)"
-_PRODUCT = "(product|item|article|variant|variation|listing)"
+_PRODUCT = "(product|prod|item|article|variant|variation|listing)"
 _BUYER = "(user|customer|client|buyer|household|member|shopper|reviewer|visitor|account|loyalty|loyaltycard)"
 _SET = "(bundle|outfit|kit|set|room|look|collection)"
 # Patterns of a header's key, best first. They come after the usual names.
@@ -39,7 +41,7 @@ _LIKELY = {
         "receipt|basket|transaction|ticket|bill|cart|.*incrementid",
     ),
     "user_id": (
-        f".*{_BUYER}(unique)?{_ID}",
+        f".*{_BUYER}(unique|pseudo)?{_ID}",
         f"({_BUYER}|billing|contact)?email(address|billing)?",
         f"({_BUYER}|billing)(user|full)?name|{_BUYER}",
     ),
@@ -47,25 +49,56 @@ _LIKELY = {
         ".*(order|purchase|transaction|invoice|sale|sold|review)(creation|created|placed)?(date|time|timestamp|at|on)"
         "(time|utc)?",
         ".*(created|creation|placed|added|ordered|purchased).*",
-        ".*(date|time|timestamp)(utc)?|day|ts|paid(at|on)",
+        ".*(timestamp|datetime)(utc)?",
+        ".*(date|time)(utc)?|day|ts|paid(at|on)|dateadd",
     ),
-    "quantity": (f"({_PRODUCT}|lineitem|line|order|orderitem)?(quantity|qty)(ordered|sold|refund)?",),
-    "title": (f".*{_PRODUCT}s?(display)?(name|title)", f".*{_PRODUCT}(description|desc)|product|item"),
+    "quantity": (f"({_PRODUCT}|lineitem|line|order|orderitem|orderlines?)?(quantity|qty)(ordered|sold|refund)?",),
+    "title": (f".*{_PRODUCT}s?(display)?(name|title)", f".*{_PRODUCT}(description|desc)|(orderlines?)?product|item"),
     "category": (
         ".*categor(y|ies)(name|path|tree|code)?",
-        "type|department|class|genres?|aisle",
+        "(type|department|class|genres?|aisle)|(producttype|productgroup|department)name",
         ".*(category|aisle)id",
     ),
     "image": (
-        r"(main|primary|featured|product)?(image|img|im|photo|picture|thumbnail)s?(url|src|link|path|file)?s?1?",
+        r"(main|base|primary|featured|product)?(image|img|im|photo|picture|thumbnail)s?(url|src|link|path|file)?s?1?",
     ),
     "bundle_id": (f".*{_SET}{_ID}", f"{_SET}(name|title)?"),
 }
+# German, French and Spanish words within a key.
+_IN_ENGLISH = {
+    "bestell(ungs?)?|auftrags?|commande|pedido": "order",
+    "rechnungs?|(?<!manu)factur[ea]": "invoice",
+    "(beleg|bon)(?=n[ur])": "receipt",
+    "kunden?|cliente$": "customer",
+    "artikel|articulo|produkt|produit|producto": "product",
+    "nummer|numero": "number",
+    "datum|fecha": "date",
+    "uhrzeit|^heure$|^hora$": "time",
+    "liefer|versand|livraison|expedition|entrega|envio": "shipping",
+    "geburts|naissance|nacimiento": "birth",
+    "menge|anzahl|quantite|cantidad": "quantity",
+    "^statut|^etat|^estado": "status",
+    "bezeichnung|designation|libelle|descripcion": "description",
+    "^nom(bre)?": "name",
+    "titel|titre|titulo": "title",
+    "kategorie|warengruppe|categori[ea]$": "category",
+    "bild$|imagen$": "image",
+}
+_REVERSED = rf"^(?P<what>{_ID}|date|name|status)(de|du|del|dela)?(?P<whose>order|invoice|cart|{_PRODUCT}|{_BUYER})$"
+
+
+@cache
+def _english_key(header: str) -> str:
+    """`Bestellnummer`, `N° de commande` and PrestaShop's `id_order` all become an order's number or id."""
+    key = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", header_key(header.replace("°", "o"))))
+    for foreign, english in _IN_ENGLISH.items():
+        key = re.sub(foreign, english, key)
+    return re.sub(_REVERSED, r"\g<whose>\g<what>", key)
 
 
 def rank(column: str, header: str, catalogue: bool = False) -> int | None:
     """How well the header suits the column: negative for a usual name, higher for worse, None for not at all."""
-    key, keys = header_key(header), usual_keys(column, catalogue)
+    key, keys = _english_key(header), usual_keys(column, catalogue)
     if key in keys:
         return keys.index(key) - len(keys)
     return next((place for place, pattern in enumerate(_LIKELY.get(column, ())) if re.fullmatch(pattern, key)), None)
@@ -81,4 +114,4 @@ def usual(column: str, headers: Iterable[str]) -> list[str]:
 
 
 def matching(pattern: str, headers: Iterable[str]) -> list[str]:
-    return [header for header in headers if re.fullmatch(pattern, header_key(header))]
+    return [header for header in headers if re.fullmatch(pattern, _english_key(header))]

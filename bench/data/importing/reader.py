@@ -12,12 +12,14 @@ from bench.data.importing.export import Export, Files, header_list, paths
 from bench.data.importing.guessing import Guesser, filled_down
 from bench.data.importing.names import FLAGS, Columns, candidates, usual
 from bench.data.importing.stacking import read_stacked, with_order_headers
-from bench.data.importing.status import no_sales, status_columns
+from bench.data.importing.status import no_sales, states_kept, status_columns
 from bench.data.options import ReadOptions
 from bench.data.tables.sheet import Sheet
-from bench.data.tables.values import clean_ids, refuse
+from bench.data.tables.values import NULLS, clean_ids, refuse
 from bench.data.wording import count
 from bench.errors import DataError
+
+_ITEM = ("item_id", "title")
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,15 @@ class Reader:
         self.readings: list[str] = []
 
     def read(self) -> Tables:
-        """The orders' and bundles' items are looked for among the catalogue's ids, and then its key among theirs."""
+        """Each file helps to read the others: the catalogue's possible keys show the orders' and bundles' items,
+        and those items then show which key is the right one.
+        """
         export, content = self.export, self.export.named(*CONTENT)
         lines = pd.DataFrame({"item_id": pd.Series(dtype=str)})
         listing, known, catalogue = None, lines["item_id"], None
         key = header_list(export.catalogue_item) or header_list(export.columns.get("item_id"))
         if export.catalogue:
-            listing = _sheet(
-                export.catalogue, export.catalogue_options, content | {"item_id": key}, ["item_id", "title"]
-            )
+            listing = _sheet(export.catalogue, export.catalogue_options, content | {"item_id": key}, _ITEM)
             known = pd.concat([known, *(clean_ids(listing.cells[h]) for h in products.key_candidates(listing, key))])
         if export.orders:
             # Content that the user names is the catalogue's, if that has it.
@@ -60,17 +62,19 @@ class Reader:
     def _lines(self, known: pd.Series, content: Columns) -> pd.DataFrame:
         export, options = self.export, self.export.orders_options
         named = export.named("item_id", *SOURCES, "timestamp", "quantity", "status") | content
-        sheet = _sheet(export.orders, options, named, ["item_id", "title"], SOURCES)
+        sheet = _sheet(export.orders, options, named, _ITEM, SOURCES)
         if sheet.cells.empty:
             raise DataError(f"{sheet.label} has no purchases: there is no row under its header.")
         sheet, named = self._one_item_a_row(sheet, named, "user_id" if export.bundles else "order_id", options)
         if export.order_headers:
             headers = _sheet(export.order_headers, replace(options, sheets=()), named, ["order_id"], ["timestamp"])
             sheet = with_order_headers(sheet, headers, named.get("order_id", []), self.report)
-        guesser = Guesser(sheet, named)
-        guesser.settle("status", lambda: status_columns(sheet.cells))
+        guesser, unsold = Guesser(sheet, named), export.exclude_statuses
+        guesser.settle("status", lambda: status_columns(sheet.cells, unsold))
         statuses = guesser.columns["status"]
-        if statuses and (sold := no_sales(sheet.cells, statuses, None) == "").any():
+        for status in (status for status in unsold if not (sheet.cells[statuses] == status).any(axis=None)):
+            guesser.stop("status", f"None that was tried has '{status}', which was to be excluded. Case counts.", [])
+        if statuses and (sold := no_sales(sheet.cells, statuses, unsold) == "").any():
             # A view has no order, and a cancelled order may have no time, so only sales are evidence.
             guesser = Guesser(replace(sheet, cells=sheet.cells[sold]), guesser.columns)
         guesser.settle("timestamp", guesser.time)
@@ -81,11 +85,16 @@ class Reader:
         if not any(guesser.columns[column] for column in SOURCES):
             raise DataError("Orders or customers tell which purchases go together. Name one with --order or --user.")
         guesser.settle_content(catalogue=False)
+        timeless = not guesser.columns["timestamp"] and "timestamp" not in named and not export.bundles
+        if timeless:
+            guesser.doubt_timelessness()
         lines = self._select(sheet, guesser, "order_id")
         if statuses:
-            lines["status"] = no_sales(sheet.cells.loc[lines.index], statuses, lines.get("order_id"))
+            lines["status"] = no_sales(sheet.cells.loc[lines.index], statuses, unsold, lines.get("order_id"))
         self._record(sheet, guesser)
-        if "timestamp" not in lines and "timestamp" not in named and not export.bundles:
+        if named.get("status") != []:
+            self.readings += states_kept(guesser.sheet.cells, statuses)
+        if timeless:
             self.readings.append("  No column gives times. If another file has them, give it with --order-headers.")
         return lines
 
@@ -121,14 +130,16 @@ class Reader:
         return bundles
 
     def _one_item_a_row(self, sheet: Sheet, named: Columns, group: str, options: ReadOptions) -> tuple[Sheet, Columns]:
+        """The sheet in that shape, with the columns that its shape has settled. `group` is what joins its items."""
         if not sheet.headed and not any(named.get(column) for column in ("item_id", *SOURCES, "bundle_id")):
-            sheet, found = shapes.without_header(sheet, group, options.baskets)
+            sheet, found = shapes.without_header(shapes.below_heading(sheet, self.report), group, options.baskets)
             return sheet, found | named
         if self.export.item_separator:
             sheet = shapes.split_items(sheet, named.get("item_id", []), self.export.item_separator)
         elif not sheet.find_all(named.get("item_id", [])):
-            sheet = shapes.from_numbered_columns(sheet)
-        basket = "bundle_id" if group == "bundle_id" else "order_id"
+            sheet = shapes.from_numbered_columns(shapes.from_product_details(sheet))
+            shapes.refuse_lists(sheet, "--bundles-item" if group == "bundle_id" else "--item")
+        basket = shapes.basket_of(group)
         if shapes.ROW in sheet.cells and not candidates(basket, sheet.cells):
             named = {basket: [shapes.ROW]} | named
         return sheet, named
@@ -137,6 +148,9 @@ class Reader:
         table = sheet.select({column: headers for column, headers in guesser.columns.items() if headers})
         # Where names serve as ids, a no-break space would make a second product.
         table["item_id"] = table["item_id"].str.replace("\u00a0", " ")
+        for column in {"item_id", *CONTENT}.intersection(table):
+            # A database's word for a blank would be one product that goes with everything.
+            table[column] = table[column].mask(table[column].isin(NULLS), "")
         if group in table and guesser.heads_its_lines(header := guesser.columns[group][0]):
             self.report.append(f"{header} is on first lines alone, and counts for the lines below them too.")
             table[group] = filled_down(table[group])
@@ -155,13 +169,16 @@ class Reader:
         self.readings.append(f"Read {count(len(sheet.cells), 'row')} of {label}, with {taken}.{numbered}")
         if unused := [header[:40] for header in guesser.free if header != shapes.ROW]:
             self.readings.append(f"  Not used: {', '.join(unused)}.")
+        if sheet.passed_over:
+            self.readings.append(f"  Not read for this: {'; '.join(sheet.passed_over)}.")
 
 
 def _sheet(files: Files, options: ReadOptions, named: Columns, *needs: Sequence[str]) -> Sheet:
     """Of a workbook's or an archive's tables, those that have a column for one of each of the `needs`."""
+    is_catalogue = needs == (_ITEM,)
 
     def has(sheet: Sheet, column: str) -> bool:
-        return bool(sheet.find_all(named.get(column, [])) or candidates(column, sheet.cells, len(needs) == 1))
+        return bool(sheet.find_all(named.get(column, [])) or candidates(column, sheet.cells, is_catalogue))
 
     options = replace(options, named=tuple(name for names in named.values() for name in names))
     return read_stacked(paths(files), options, lambda sheet: all(any(has(sheet, c) for c in need) for need in needs))

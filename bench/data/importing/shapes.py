@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bench.data.importing.evidence import Column, against_order, days_of
+from bench.data.importing.evidence import LIST_PADDING, Column, against_order, days_of
 from bench.data.importing.names import Columns, candidates
 from bench.data.tables.sheet import Sheet
+from bench.data.wording import examples
 from bench.errors import DataError
 
 ROW, ITEM = "the row", "its cells"
@@ -16,12 +17,28 @@ ROW, ITEM = "the row", "its cells"
 _NUMBERED = re.compile(r"(.*(?:item|product|sku|article)\D*?)[ _#]*(\d+)(\D*)", re.IGNORECASE)
 
 
+def below_heading(sheet: Sheet, report: list[str]) -> Sheet:
+    """Without a title or numbered headers at the top. Unlike the rows below, those share no cell with another row."""
+    cells = sheet.cells.stack().droplevel(1)
+    cells = cells[cells != ""]
+    shares = cells.duplicated(keep=False).groupby(level=0).any()
+    top = cells[cells.index < shares.idxmax()]
+    numbers = top.str.extract(r"^\D*(\d+)$")[0].tolist()
+    counts_up = len(top) > 2 and any(numbers == [str(first + n) for n in range(len(top))] for first in (0, 1))
+    is_title = top.str.contains(" ").groupby(level=0).any().all()
+    if top.empty or shares.mean() < 0.9 or not (counts_up or is_title):
+        return sheet
+    report.append(f"Took the top of the file for a heading, and left it out: {examples(top)}.")
+    below = sheet.cells.drop(top.index)
+    return replace(sheet, cells=below.loc[:, (below != "").any()])
+
+
 def without_header(sheet: Sheet, group: str, baskets: bool) -> tuple[Sheet, Columns]:
     """Lines, and their columns. `group` is what joins items if the values do not say: an order, user or bundle."""
     cells = sheet.cells
     values = {header: Column(column) for header, column in cells.items()}
     if baskets or ((cells != "").sum(axis=1).nunique() > 1 and _share_items(cells)):
-        return _baskets(sheet, "bundle_id" if group == "bundle_id" else "order_id", values)
+        return _baskets(sheet, basket_of(group), values)
     times = [header for header, column in values.items() if column.holds_dates() or column.holds_epochs()][-1:]
     pair = [header for header in cells if header not in times]
     if len(pair) < 2:
@@ -37,6 +54,11 @@ def without_header(sheet: Sheet, group: str, baskets: bool) -> tuple[Sheet, Colu
     if times and group != "bundle_id":
         group = "user_id" if against_order(values[grouped[0]], days_of(cells[times[0]])) else "order_id"
     return sheet, {"item_id": pair[1:], group: grouped, "timestamp": times}
+
+
+def basket_of(group: str) -> str:
+    """What a row of several items is: a bundle among bundles, and else an order."""
+    return "bundle_id" if group == "bundle_id" else "order_id"
 
 
 def _share_items(cells: pd.DataFrame) -> bool:
@@ -87,13 +109,40 @@ def from_numbered_columns(sheet: Sheet) -> Sheet:
     return _spread(sheet, shared.drop(columns=[*lines, *candidates("item_id", shared)], errors="ignore"), lines)
 
 
+def from_product_details(sheet: Sheet) -> Sheet:
+    """BigCommerce packs an order into one cell: `Product ID: 7, Product Qty: 1, Product SKU: M1, ...|Product ID: 8`."""
+    header = next(iter(sheet.find_all(["Product Details"])), None)
+    if header is None or not sheet.cells[header].str.startswith("Product ID: ").any():
+        return sheet
+    packed = sheet.cells[header].str.split(r"\|(?=Product ID: )", regex=True).explode().astype(str)
+    fields = ("Product ID", "Product Qty", "Product SKU", "Product Name")
+    lines = pd.DataFrame({f: packed.str.extract(rf"{f}: ?(.*?)(?:, Product [A-Z][\w ]*:|$)")[0] for f in fields})
+    return _spread(sheet, sheet.cells.drop(columns=[header, *fields], errors="ignore"), lines.fillna(""))
+
+
+def refuse_lists(sheet: Sheet, flag: str) -> None:
+    """Each list of items would count as one product."""
+    for header in _item_columns(sheet)[:1]:
+        if separator := Column(sheet.cells[header]).list_separator():
+            raise DataError(
+                f"'{header}' of {sheet.label} seems to list several items in a cell. "
+                f"If it does, pass --item-separator '{separator}'. If not, name the items' column with {flag}."
+            )
+
+
+def _item_columns(sheet: Sheet) -> list[str]:
+    return candidates("item_id", sheet.cells) or candidates("title", sheet.cells)
+
+
 def split_items(sheet: Sheet, named: list[str], separator: str) -> Sheet:
     """One line for each item that a cell lists."""
-    lists = sheet.find_all(named) or candidates("item_id", sheet.cells) or candidates("title", sheet.cells)
+    lists = sheet.find_all(named) or _item_columns(sheet)
     if not lists:
         raise DataError(f"Which column of {sheet.label} lists the items? {sheet.describe()} Name it with --item.")
     header = lists[0]
-    items = sheet.cells[header].str.split(separator, regex=False).explode().astype(str).str.strip(" []'\"")
+    if not sheet.cells[header].str.contains(separator, regex=False).any():
+        return sheet  # The separator is for another file, and these rows are no baskets.
+    items = sheet.cells[header].str.split(separator, regex=False).explode().astype(str).str.strip(LIST_PADDING)
     return _spread(sheet, sheet.cells.drop(columns=header), items.to_frame(header))
 
 

@@ -35,6 +35,7 @@ def read_stacked(paths: Sequence[Path], options: ReadOptions, fits: Callable[[Sh
         sheets[0].headed,
         frozenset().union(*(sheet.doubled for sheet in sheets)),
         max(sheet.overlong for sheet in sheets),
+        tuple(dict.fromkeys(name for sheet in sheets for name in sheet.passed_over)),
     )
 
 
@@ -53,11 +54,12 @@ def _check_alike(sheets: Sequence[Sheet], parts: Sequence[pd.DataFrame]) -> None
 
 def with_order_headers(lines: Sheet, headers: Sheet, named: Sequence[str], report: list[str]) -> Sheet:
     """Each line with the columns of its order's row, such as the customer and the time."""
-    keys = [*headers.find_all(named), *candidates("order_id", headers.cells)]
-    keys += matching("id|entityid|name|number", headers.cells)
+    # Of keys that match as many lines, the first is taken. An invoice's number can run over the same range as an id.
+    keys = [*headers.find_all(named), *matching("orderid|id|entityid", headers.cells)]
+    keys += [*candidates("order_id", headers.cells), *matching("name|number", headers.cells)]
     orders, joins = headers.cells.drop_duplicates(), []
     for ours in lines.find_all(named) or candidates("order_id", lines.cells):
-        for theirs in keys:
+        for theirs in dict.fromkeys([*headers.find_all([ours]), *keys]):
             ids = clean_ids(orders[theirs])
             if ids[ids != ""].is_unique:
                 rows = orders[ids != ""].set_axis(ids[ids != ""])
@@ -70,7 +72,9 @@ def with_order_headers(lines: Sheet, headers: Sheet, named: Sequence[str], repor
     matched, ours, theirs, rows = max(joins, key=lambda join: join[0])
     if matched < len(lines.cells):
         report.append(f"The order headers lack the order of {count(len(lines.cells) - matched, 'line')}.")
-    added = [header for header in rows if header != theirs and not lines.find_all([header])]
+    # A line's `status` must not hide its order's.
+    rows = rows.drop(columns=theirs).rename(columns=lambda name: f"order {name}" if lines.find_all([name]) else name)
+    added = [header for header in rows if not lines.find_all([header])]
     extra = rows[added].reindex(clean_ids(lines.cells[ours]), fill_value="").set_axis(lines.cells.index)
     return replace(
         lines,

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -64,7 +65,7 @@ def read_table(
 def read_sheets(path: Path, options: ReadOptions, fits: Callable[[Sheet], bool], stacking: bool) -> list[Sheet]:
     """A file's table. Of a workbook's or an archive's, those that the options name, or else those that fit.
 
-    Several may fit if the caller is `stacking` them, and they have the same headers.
+    Several may fit if the caller is `stacking` them, they have the same headers, and none is named for returns.
     """
     if not path.is_file():
         raise DataError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
@@ -77,19 +78,20 @@ def read_sheets(path: Path, options: ReadOptions, fits: Callable[[Sheet], bool],
     if options.sheets:
         return sheets
     fitting = list(filter(fits, sheets)) or [max(sheets, key=lambda sheet: sheet.cells.size)]
-    if len(fitting) > 1 and not (stacking and len({frozenset(map(header_key, s.cells)) for s in fitting}) == 1):
-        names = "; ".join(sheet.label.removeprefix(f"{path}, ") for sheet in fitting)
+    others = {sheet.label: sheet.label.removeprefix(f"{path}, ") for sheet in sheets}
+    names = "; ".join(others.pop(sheet.label) for sheet in fitting)
+    alike = len({frozenset(map(header_key, sheet.cells)) for sheet in fitting}) == 1
+    if len(fitting) > 1 and not (stacking and alike and not re.search("(?i)return|retour|refund|cancel|storn", names)):
         cure = options.cure("sheet", "NAME", "save the right one as a file of its own")
         raise DataError(f"{path} has several sheets that could be the table: {names}. {cure}")
-    return fitting
+    return [replace(sheet, passed_over=tuple(others.values())) for sheet in fitting]
 
 
 def _sheets(content: bytes, label: str, options: ReadOptions) -> Iterator[Sheet]:
     name, limit = label.lower(), max(ALWAYS_UNPACKED, MAX_EXPANSION * len(content))
-    size = 0
     if name.endswith(".gz"):
         content, name = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1), name.removesuffix(".gz")
-        size = len(content)
+    size = len(content)
     if name.endswith((".zip", *_WORKBOOKS)) and is_zipfile(io.BytesIO(content)):
         size = sum(member.file_size for member in ZipFile(io.BytesIO(content)).infolist())
     if size > limit:

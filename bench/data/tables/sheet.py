@@ -14,6 +14,8 @@ from bench.data.tables.writing import unguard
 from bench.errors import DataError
 
 MAX_COLUMNS = 2_000
+NO_RESULT = "#NO RESULT!"
+"""Stands for a formula that was never computed. That is an error only in a column that is needed."""
 _PADDING = " \t\r\n\u00a0\u200b\u202f\u3000\ufeff\x1a\0"
 
 
@@ -29,6 +31,8 @@ class Sheet:
     doubled: frozenset[str] = frozenset()
     overlong: str = ""
     """The complaint about a row that has more cells than the header, if there is one."""
+    passed_over: tuple[str, ...] = ()
+    """The other tables of its workbook or archive."""
 
     def find_all(self, names: Sequence[str]) -> list[str]:
         """These columns as the sheet spells them, or none unless it has them all."""
@@ -42,13 +46,23 @@ class Sheet:
         first = (f"{number} ({column.iloc[0][:40]!r})" for number, column in islice(self.cells.items(), 8))
         return f"It seems to have no header, so its columns go by number: {', '.join(first)}."
 
+    def require_results(self, headers: Iterable[str]) -> None:
+        for header in headers:
+            for row in self.cells.index[self.cells[header] == NO_RESULT]:
+                raise DataError(
+                    f"{self.where(row)}: {header} is a formula without a stored result. "
+                    "Open the workbook in a spreadsheet and save it, or give it as CSV."
+                )
+
     def select(self, columns: Mapping[str, Sequence[str]], allow_extra_cells: bool = False) -> pd.DataFrame:
         """A table as `read_table` returns it. Each column is one of the sheet's, or several joined."""
         if self.overlong and not allow_extra_cells:
             raise DataError(self.overlong)
-        for header in self.doubled.intersection(header for headers in columns.values() for header in headers):
+        used = [header for headers in columns.values() for header in headers]
+        self.require_results(used)
+        for header in self.doubled.intersection(used):
             raise DataError(f"{self.label} has two columns called '{header}'. Rename or remove one.")
-        table = pd.DataFrame({column: self._joined(column, headers) for column, headers in columns.items()})
+        table = pd.DataFrame({column: self.joined(column, headers) for column, headers in columns.items()})
         table = _without(table, (table == "").all(axis=1))
         headers = {column: " + ".join(headers) for column, headers in columns.items()}
         table.attrs = {"path": self.label, "headers": headers, "where": self.where}
@@ -58,7 +72,7 @@ class Sheet:
             table[column] = table[column].str.replace("\u00a0", " ")
         return table
 
-    def _joined(self, column: str, headers: Sequence[str]) -> pd.Series:
+    def joined(self, column: str, headers: Sequence[str]) -> pd.Series:
         text, separator = self.cells[headers[0]], " > " if column == "category" else " "
         for _, part in self.cells[list(headers[1:])].items():
             text = (text + part).mask((text != "") & (part != ""), text + separator + part)

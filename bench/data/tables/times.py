@@ -15,9 +15,11 @@ _NUMBER = r"\d+([.,]\d+)?([Ee]\+?\d+)?"
 COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"
 SHORT_DATE = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d),?( .*|T.*)?$"
 YEAR_FIRST = r"^(\d{4})[./-](\d\d?)[./-](\d\d?)"
-_MONTH_NAME = r"\d.*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d|[a-z]{3}.* \d\d?\w*,? .*\d{4}"
+_MONTH_NAME = r"\d.*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d|[a-z]{3}(.* \d\d?\w*,? .*\d{4}|-\d\d?-\d\d)"
 _TO_YEAR_FIRST = {DateOrder.DMY: r"\3-\2-\1\4", DateOrder.MDY: r"\3-\1-\2\4", DateOrder.YMD: r"\1-\2-\3\4"}
-_DAY = 86_400
+# Those that Amazon's reports use. Others, such as CST and IST, stand for several zones.
+_ZONES = {"PST": "-8", "PDT": "-7", "EST": "-5", "EDT": "-4", "BST": "+1", "CET": "+1", "CEST": "+2", "JST": "+9"}
+DAY = 86_400
 _YEAR_10_000 = 253_402_300_800
 _SPREADSHEET_1970 = 25_569
 _SPREADSHEET_2100 = 73_051
@@ -52,7 +54,7 @@ def _from_numbers(table: pd.DataFrame, options: ReadOptions) -> np.ndarray:
         "is a time that a spreadsheet has rounded. Export the file again, with this column formatted as text.",
     )
     if options.time_unit is TimeUnit.SPREADSHEET_DAYS:
-        return np.round((numbers - _SPREADSHEET_1970) * _DAY)
+        return np.round((numbers - _SPREADSHEET_1970) * DAY)
     if options.time_unit is not None:
         return numbers / (1000 if options.time_unit is TimeUnit.MILLISECONDS else 1)
     if numbers.min() > _SPREADSHEET_1970 and numbers.max() < _SPREADSHEET_2100:
@@ -65,6 +67,8 @@ def _from_numbers(table: pd.DataFrame, options: ReadOptions) -> np.ndarray:
 
 def _from_dates(table: pd.DataFrame, options: ReadOptions) -> pd.Series:
     text = table["timestamp"].str.replace("[\u00a0\u202f]", " ", regex=True).str.replace(r" (UTC|GMT)$", "", regex=True)
+    for zone, hours in _ZONES.items() if text.str.endswith("T").any() else ():
+        text = text.str.replace(f" {zone}$", f" {hours}", regex=True)
     # In GMT+0100 the clock is an hour ahead. The lenient parser would take it, as POSIX does, for an hour behind.
     text = text.str.replace(r" ?\(?(?:UTC|GMT) ?([+-][\d:]+)\)?(?: \(.*\))?$", r" \1", regex=True)
     text = text.str.replace(r" ([+-])(\d)(:\d\d)?$", r" \g<1>0\2\3", regex=True)

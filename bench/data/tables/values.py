@@ -9,8 +9,9 @@ from bench.errors import DataError
 MAX_TEXT = 1_000
 """The characters of an id, a title or a category."""
 ID_COLUMNS = frozenset({"item_id", "bundle_id", "user_id", "order_id"})
+NULLS = ("NULL", "null", "\\N", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>")
 # Taken for a real buyer, one of these would merge every guest into one. `NA` is left out: it is a plausible code.
-NOBODY = ("NULL", "null", "\\N", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "-", "guest", "Guest", "GUEST")
+NOBODY = (*NULLS, "None", "-", "guest", "Guest", "GUEST")
 
 
 def clean_ids(ids: pd.Series) -> pd.Series:

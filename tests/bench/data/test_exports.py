@@ -104,6 +104,39 @@ FORMS = {
     "reviews": export(reviewerID="user", asin="sku", item_name="name", overall=SHOP["line"]).assign(
         unixReviewTime=SHOP["time"].dt.as_unit("s").astype(int), reviewTime=SHOP["time"].dt.strftime("%m %d, %Y")
     ),
+    "prestashop": export(
+        **{"id order detail": "serial", "id order": "order", "id customer": "user", "id product": "sku"},
+        **{"product name": "name", "date upd": "2024-04-01", "date add": "time"},
+    ),
+    "ebay": export(
+        Order_Number="order",
+        Buyer_Username="user",
+        Item_Number="sku",
+        Item_Title="name",
+        Sale_Date=SHOP["time"].dt.strftime("%b-%d-%y"),
+    ),
+    "german": export(
+        Bestellnummer="order",
+        Lieferdatum="2024-04-01",
+        Bestelldatum=SHOP["time"].dt.strftime("%d.%m.%Y"),
+        Kundennummer="user",
+        Artikelnummer="sku",
+        Bezeichnung="name",
+    ),
+    "french": export(
+        **{"N° de commande": "order", "Date de livraison": "2024-04-01", "Date de commande": "time"},
+        **{"Client": "user", "Référence produit": "sku", "Désignation": "name"},
+    ),
+    "a customer's own date, title and province": export(
+        order="order",
+        customer="user",
+        customer_created_at="2020-01-0" + SHOP["user"].str[1].replace("0", "9"),
+        processed_at="time",
+        Title="Mx",
+        ship_state="PV",
+        sku="sku",
+        prod_name="name",
+    ),
     "recbole": export(
         **{"user_id:token": "user", "item_id:token": "sku", "title:token": "name"},
         **{"timestamp:float": SHOP["time"].dt.as_unit("s").astype(int)},
@@ -118,9 +151,37 @@ def test_an_export_that_runs_newest_first_needs_no_flags(run, check, form):
     assert all(header in report for header in FORMS[form]), "each column is listed, as used or as not used"
 
 
-def test_without_times_falling_order_numbers_show_the_latest(run, check):
-    assert "falling numbers" in run(export(order="order", sku="sku"))
+def test_without_times_the_orders_numbers_show_the_latest_unless_the_file_runs_forwards(run, check, write):
+    table = export(order="2024-" + SHOP["order"], sku="sku")
+    early = table["order"] < "2024-1011"
+    assert "falling numbers" in run(table[early], write("late.csv", table[~early].to_csv(index=False)))
     check()
+    assert "scattered lines" in run(table.sort_values("sku"), "--overwrite")
+    check()
+
+
+def test_bigcommerces_packed_orders_need_no_flags(run, check):
+    details = "Product ID: 1, Product Qty: 1, Product SKU: " + SHOP["sku"] + ", Product Name: " + SHOP["name"]
+    packed = (details + ", Product Weight: 1").groupby(SHOP["order"]).transform("|".join)
+    run(export(Order_ID="order", Order_Date="time", Product_Details=packed).drop_duplicates())
+    check(titles=True)
+
+
+def test_a_column_may_serve_twice(run, check):
+    table = export(Date=SHOP["time"].dt.date, Store="S1", Receipt="1", item_name="name")
+    run(table, "--order", "Store", "--order", "Date", "--order", "Receipt", "--title", "item name")
+    check(titles=True)
+
+
+def test_an_id_that_several_orders_share_is_reported(run):
+    assert "Found" not in run(PLAIN)
+    assert "1 order with several customers or days: '1001'" in run(PLAIN.replace("1009", "1001"), "--overwrite")
+
+
+def test_lines_without_a_product_id_are_no_product(run, check):
+    fees = PLAIN[FIRST].assign(sku="NULL", title="Tip")
+    assert "no id: 'Tip'. --item 'title'" in run(pd.concat([PLAIN.assign(title=SHOP["name"]), fees]))
+    check(titles=True)
 
 
 @pytest.mark.parametrize(
@@ -134,6 +195,23 @@ def test_without_times_falling_order_numbers_show_the_latest(run, check):
         (export(order="order", Ding="sku", title="name"), "apart: 'Ding', 'title'", ["--item", "Ding"]),
         (export(Beleg="order", user="user", date="time", sku="sku"), "could: 'Beleg'", ["--order", "Beleg"]),
         (export(order_id="serial", user="user", date="time", sku="sku"), "nearly every line", ["--order", ""]),
+        (
+            export(order="order", sku="sku", Wann=SHOP["time"].dt.as_unit("s").astype(int)),
+            "holds the time.*could: 'Wann'",
+            ["--time", "Wann"],
+        ),
+        (
+            export(order="order", sku="sku", Wann=SHOP["order"].astype(int) + 44_000),
+            "holds the time.*could: 'Wann'",
+            ["--time", "Wann", "--time-unit", "days"],
+        ),
+        (
+            export(
+                user="user", date="time", products=SHOP.groupby("order")["sku"].transform(";".join)
+            ).drop_duplicates(),
+            "several items in a cell.*--item-separator ';'",
+            ["--item-separator", ";"],
+        ),
         (export(order="order", sku="sku", Ship_Date="time"), "'Ship Date'.*--time", ["--time", "ship date"]),
         (
             export(
@@ -166,6 +244,11 @@ def test_what_the_values_do_not_settle_stops_until_a_flag_does(run, check, table
         ("is_canceled", "TRUE", "FALSE", False),
         ("Stage", "canceled", "done", False),
         ("event_type", "view", "purchase", False),
+        ("event_name", "view_item", "purchase", False),
+        ("status", "CANCELLED_BY_BUYER", "return_window_closed", False),
+        ("type", "Refund", "Draft", False),
+        ("Bestellstatus", "Storniert", "Versendet", False),
+        ("Statut", "Annulée", "Livrée", False),
     ],
 )
 def test_what_was_not_sold_is_left_out(run, check, header, gone, kept, on_first_line):
@@ -177,8 +260,18 @@ def test_what_was_not_sold_is_left_out(run, check, header, gone, kept, on_first_
     check()
 
 
-def test_guests_who_share_the_id_0_are_not_one_customer(run, check):
-    run(PLAIN.assign(customer_id=SHOP["user"].where(SHOP["user"].isin(["c1", "c2"]), "0")))
+def test_a_shops_own_statuses_are_shown_and_can_be_excluded(run, check):
+    table = PLAIN.assign(current_state=SHOP["order"].astype(int) % 4)
+    assert "Counted as sales: current_state '0', '1', '2', '3'" in run(table)
+    with pytest.raises(DataError, match=r"has '9'.*--status"):
+        run(table, "--exclude-status", "9", "--overwrite")
+    run(table, "--exclude-status", "0", "--overwrite")
+    check([basket for order, basket in enumerate(BASKETS, 1001) if order % 4])
+
+
+@pytest.mark.parametrize("guest", ["0", "Walk-in Customer"])
+def test_guests_who_share_an_id_are_not_one_customer(run, check, guest):
+    run(PLAIN.assign(customer_id=SHOP["user"].where(SHOP["user"].isin(["c1", "c2"]), guest)))
     check(users=2)
 
 
@@ -205,6 +298,26 @@ def test_several_files_sheets_and_archives_are_one_table(run, check, write, tmp_
         run(early, write("late.csv", "order,date,sku,Note\n9,2024-01-01,K1,\n"), "--overwrite")
 
 
+def test_a_sheet_of_returns_is_not_taken_for_more_orders_and_an_unread_sheet_is_named(run, tmp_path):
+    for second, table in {"Returns": PLAIN, "Rest": PLAIN.set_axis(list("abc"), axis=1)}.items():
+        with pd.ExcelWriter(tmp_path / f"{second}.xlsx") as book:
+            PLAIN.to_excel(book, sheet_name="Sales", index=False)
+            table.to_excel(book, sheet_name=second, index=False)
+    with pytest.raises(DataError, match=r"'Sales'.*'Returns'.*--sheet"):
+        run(tmp_path / "Returns.xlsx")
+    assert "Not read for this: sheet 'Rest'" in run(tmp_path / "Rest.xlsx")
+
+
+def test_order_headers_join_on_the_id_and_keep_their_own_status(run, check, write):
+    numbers = SHOP["order"].astype(int)
+    states = (numbers % 4 == 0).map({True: "cancelled", False: "paid"})
+    headers = export(invoice_number=2021 - numbers, id="order", date="time", status=states).drop_duplicates()
+    run(
+        export(order_id="order", sku="sku", status="ok"), "--order-headers", write("h.csv", headers.to_csv(index=False))
+    )
+    check([basket for order, basket in enumerate(BASKETS, 1001) if order % 4])
+
+
 def test_order_headers_in_a_file_of_their_own(run, check, write):
     lines = export(order_id="order", order_item_id="line", product_id="sku").sample(frac=1, random_state=0)
     headers = export(id="order", customer_id="user", order_purchase_timestamp="time", order_approved_at="2024-04-01")
@@ -222,6 +335,8 @@ def rows(cell, separator=",", first=lambda order: []):
     [
         (rows(NAMES.__getitem__), []),
         (rows(NAMES.__getitem__, ";"), ["--baskets"]),
+        ("Baskets of March\nAll tills\n\n" + rows(NAMES.__getitem__), []),
+        ("0,1,2,3\n" + rows(NAMES.__getitem__), ["--baskets"]),
         (rows(str, " "), []),
         (rows(str, " ", lambda order: [str(order)]), []),
         (rows("K{}".format, ",", lambda order: [f"2024-03-{order + 1:02}"]), []),
@@ -236,7 +351,7 @@ def rows(cell, separator=",", first=lambda order: []):
         (SHOP[["user", "sku", "time"]].sort_values("user").to_csv(header=False, index=False), []),
         (SHOP[["sku", "price", "order"]].to_csv(header=False, index=False), ["--item", "1", "--order", "3"]),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_baskets_in_rows_and_files_without_a_header(run, check, text, flags):
     run(text, *flags)
@@ -253,6 +368,13 @@ def test_a_first_row_of_data_is_never_taken_for_a_header(run, write, load_named)
     dataset = load_named("shop")
     assert dataset.log[["user", "item"]].values.tolist() == [[0, 0], [0, 1], [1, 0], [1, 2], [2, 1]]
     assert dataset.bundles[["bundle", "item"]].values.tolist() == [[0, 0], [0, 2], [1, 1], [1, 2]]
+
+
+def test_a_separator_for_the_bundles_leaves_the_orders_as_they_are(run, write, load_named):
+    sets = write("sets.csv", "bundle,items\nA,K1+K2\nB,K2+K3\n")
+    run(export(user="user", date="time", sku="sku"), "--bundles", sets, "--item-separator", "+")
+    dataset = load_named("shop")
+    assert len(dataset.bundles) == 4 and (dataset.log["order"] == -1).all()
 
 
 def test_the_test_share_and_the_bundles_sizes_can_be_chosen(run, load_named):
@@ -314,6 +436,16 @@ def test_titles_and_categories_are_joined_from_several_columns(content):
         "Nummer,brand,kind,size,department\nK1,Acme,Tray,L,Home\nK2,,Mug,,Home\nK3,,,,\nK4,,,,\n", *flags
     )
     assert (items["K1"], items["K2"]) == (("Acme Tray L", "Home > Tray", ""), ("Mug", "Home > Mug", ""))
+
+
+def test_magentos_kind_of_listing_is_no_category(content):
+    items, _ = content("sku,name,product_type,base_image\nK1,Tray,simple,red.png\nK2,Mug,configurable,\n")
+    assert items["K1"] == ("Tray", "", "r")
+
+
+def test_catalogues_in_two_folders_cannot_share_their_images_paths(content, write):
+    with pytest.raises(DataError, match="different folders"):
+        content("sku,image\nK1,red.png\n", "--catalogue", write("more/products.csv", "sku,image\nK2,red.png\n"))
 
 
 def test_a_catalogue_of_other_ids_is_refused(content):

@@ -83,7 +83,7 @@ def test_the_folder_loads_with_its_text_credit_and_report(run, load_named):
 def test_every_form_of_an_export_gives_the_same_folder(run, write, tmp_path):
     frame = pd.read_csv(write("o.csv", ORDERS), dtype={"StockCode": str}, keep_default_na=False, parse_dates=[4])
     frame.to_parquet(tmp_path / "o.parquet")
-    frame.replace("=Tea", "'=Tea").to_excel(tmp_path / "o.xlsx", index=False)
+    frame.to_excel(tmp_path / "o.xlsx", index=False)
     european = "Umsätze\r\n\r\n" + frame.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", index=False)
     milliseconds = frame.assign(InvoiceDate=frame["InvoiceDate"].dt.as_unit("ms").astype(int)).to_csv(sep="\t")
     renamed = ORDERS.replace(HEADER, "a,b,c,d,e,f\n")
@@ -171,6 +171,7 @@ def test_an_import_that_cannot_reach_its_images_resumes(run, write, server, pict
         ("sku,order\na,1\nb,1\n", [], "no order comes before"),
         ("sku,order\na,1\nb,2\n", [], "none of the latest 20% has 2 to 10"),
         ("sku,order,date\na,1,01/02/2024\n", [], "--date-order"),
+        (ORDERS, ["--item", ""], "--item cannot be empty"),
         (ORDERS, ["--exclude-items", "*"], "no purchases"),
         (ORDERS, ["--catalogue", "absent.csv"], "There is no file"),
     ],

@@ -132,7 +132,7 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
     sheet = book.create_sheet("March")
     for row in (
         ["item_id", "title"],
-        [7, "Best lamp"],
+        [7, "=Best lamp"],
         [17850.0, datetime.datetime(2024, 1, 2, 9)],
         [None, None],
         ["x"],
@@ -140,7 +140,7 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
         sheet.append(row)
     sheet["A2"].number_format = "000"
     book.save(tmp_path / "t.xlsx")
-    expected = [["007", "Best lamp"], ["17850", "2024-01-02 09:00:00"], ["x", ""]]
+    expected = [["007", "=Best lamp"], ["17850", "2024-01-02 09:00:00"], ["x", ""]]
     assert read(tmp_path / "t.xlsx") == expected
 
     book.copy_worksheet(sheet)
@@ -148,6 +148,19 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
     with pytest.raises(DataError, match=r"several sheets.*--sheet NAME"):
         read(tmp_path / "t.xlsx")
     assert read(tmp_path / "t.xlsx", sheets=("March",)) == expected
+
+
+def test_a_formula_without_a_result_is_an_error_where_it_is_needed(tmp_path):
+    book = openpyxl.Workbook()
+    book.create_chartsheet("Chart").add_chart(openpyxl.chart.BarChart())
+    for row in (["item_id", "total", "title"], *(["a", "=A2*2", "Mug"] for _ in range(120))):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx") == [["a", "Mug"]] * 120
+    book.active.append(["b", 1, "=UPPER(C2)"])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(DataError, match="row 122: title is a formula without a stored result"):
+        read(tmp_path / "t.xlsx")
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])

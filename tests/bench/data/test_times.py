@@ -63,6 +63,8 @@ def test_zones_may_differ_between_rows(parse):
         ("2024-01-02 12:00:00 UTC+05:30", 5.5),
         ("2024-01-02 12:00 (GMT-08:00)", -8),
         ("2 Jan 2024 12:00 GMT+10", 10),
+        ("Jan 2, 2024 12:00:00 PM PST", -8),
+        ("2024/01/02 12:00:00 JST", 9),
     ],
 )
 def test_an_offset_from_gmt_has_its_everyday_sign(parse, text, hours_ahead):
