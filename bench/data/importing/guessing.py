@@ -73,6 +73,7 @@ class Guesser:
             if self.values(header).holds_dates() or (header in named and self.values(header).holds_epochs())
         ]
         likely = [header for header in dates if not matching(_OTHER_DATE, [header])]
+        likely = self._of_purchases(likely) if len(likely) > 1 else likely
         if not likely and not expected and (doubtful := dates or matching(".*(date|time|timestamp)|day", named)):
             self.stop("timestamp", "These may be times, but perhaps not the orders':", doubtful, optional=True)
         # A usual name stands even over values that are no dates, so that the error can name their row.
@@ -89,8 +90,13 @@ class Guesser:
 
     def user(self) -> list[str]:
         named = [header for header in candidates("user_id", self.free) if self.values(header).filled]
-        # One value under an unusual name is more likely the shop's own.
-        return [header for header in named if usual("user_id", [header]) or len(self.values(header).distinct) > 1][:1]
+        orders = [self.values(header) for header in usual("order_id", self.free)[:1]]
+
+        def fits(column: Column) -> bool:
+            """One value is more likely the shop's own, and one that changes within orders a ledger's account."""
+            return len(column.distinct) > 1 and all(map(column.is_constant_within, orders))
+
+        return [header for header in named if usual("user_id", [header]) or fits(self.values(header))][:1]
 
     def order(self) -> list[str]:
         """A column named for orders that groups like them, or else a `Name` or `Id` that does. Customers may do."""
@@ -146,6 +152,13 @@ class Guesser:
         if not named:
             self.stop("item_id", "", [header for header in self.free if self.values(header).share_in(known) >= 0.5])
         return [max(named, key=lambda header: self.values(header).share_in(known))]
+
+    def source(self, column: str) -> list[str]:
+        """The order or customer that a bundle came from. An `order` that counts a bundle's rows is none."""
+        bundles = self.values(self.columns["bundle_id"][0])
+        named = usual(column, self.free)
+        counters = [h for h in matching("order", named) if not self.values(h).is_constant_within(bundles)]
+        return [header for header in named if header not in counters][:1]
 
     def quantity(self) -> list[str]:
         named = candidates("quantity", self.free)
@@ -230,6 +243,18 @@ class Guesser:
         if matching(".*(price|cost|total|amount|weight).*", [header]) or not codes.mostly(r"[\w/-]+"):
             return False
         return codes.filled >= 0.9 and codes.is_constant_within(names) and names.is_constant_within(codes)
+
+    def _of_purchases(self, dates: list[str]) -> list[str]:
+        """Beside a date that varies, one that never does for a customer or a product is that one's own."""
+        orders = [self.values(header) for header in candidates("order_id", self.free)[:1]]
+        for header in (*candidates("user_id", self.free)[:1], *candidates("item_id", self.free)[:1]):
+            owner = self.values(header)
+            # Where customers order only once, an order's own date does not vary for them either.
+            if any(order.is_constant_within(owner) for order in orders):
+                continue
+            if not all(self.values(date).is_constant_within(owner) for date in dates):
+                dates = [date for date in dates if not self.values(date).is_constant_within(owner, share=1)]
+        return dates
 
     def _ids(self) -> list[str]:
         """Unused columns that are named for ids. One such as 10-20-30 or 20240131 can pass for a date."""

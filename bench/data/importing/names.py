@@ -33,7 +33,7 @@ _LIKELY = {
         f".*(sku|asin){_ID}?",
         f".*(product|article|stock|variant|variation|listing){_ID}",
         f".*item{_ID}|(product|variant|item)?(upc|ean|gtin|barcode|isbn)",
-        "product|article|items|products",
+        "product|article|items|products|skus",
     ),
     "order_id": (
         f".*(order|invoice){_ID}",
@@ -62,7 +62,7 @@ _LIKELY = {
     "image": (
         r"(main|base|primary|featured|product)?(image|img|im|photo|picture|thumbnail)s?(url|src|link|path|file)?s?1?",
     ),
-    "bundle_id": (f".*{_SET}{_ID}", f"{_SET}(name|title)?"),
+    "bundle_id": (f".*{_SET}{_ID}", f"{_SET}(name|title|sku)?"),
 }
 # German, French and Spanish words within a key.
 _IN_ENGLISH = {

@@ -46,6 +46,9 @@ def _share(guesser: Guesser, header: str, used: pd.Series) -> float:
 
 def one_row_per_variant(guesser: Guesser, table: pd.DataFrame, report: list[str]) -> pd.DataFrame:
     """Variants take what they lack from their product. Rows without an id are left out."""
+    for header in matching("storeviewcode", guesser.free):
+        # Magento repeats a product for each translation, below its own row.
+        table = table[(guesser.sheet.cells[header][table.index] == "") | ~table["item_id"].duplicated()]
     cells = guesser.sheet.cells.loc[table.index]
     product = pd.Series(table.index, index=table.index)
     if handle := matching(_HANDLE, cells)[:1]:

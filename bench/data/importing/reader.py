@@ -10,7 +10,7 @@ from bench.data.folder import SOURCES
 from bench.data.importing import products, shapes
 from bench.data.importing.export import Export, Files, header_list, paths
 from bench.data.importing.guessing import Guesser, filled_down
-from bench.data.importing.names import FLAGS, Columns, candidates, usual
+from bench.data.importing.names import FLAGS, Columns, candidates
 from bench.data.importing.stacking import read_stacked, with_order_headers
 from bench.data.importing.status import no_sales, states_kept, status_columns
 from bench.data.options import ReadOptions
@@ -123,7 +123,7 @@ class Reader:
         guesser.settle("bundle_id", guesser.bundle)
         guesser.settle("item_id", lambda: guesser.member(known))
         for column in SOURCES:
-            guesser.columns.setdefault(column, usual(column, guesser.free)[:1])
+            guesser.columns.setdefault(column, guesser.source(column))
         bundles = self._select(sheet, guesser, "bundle_id")
         refuse(bundles, "bundle_id", bundles["bundle_id"] == "", "is blank. Fill it in, or remove the row.")
         self._record(sheet, guesser)

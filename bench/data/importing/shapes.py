@@ -45,7 +45,7 @@ def without_header(sheet: Sheet, group: str, baskets: bool) -> tuple[Sheet, Colu
         pair, times = list(cells), []
     grouped = [header for header in pair if values[header].comes_in_runs()]
     # A second column that comes in runs could be a user's, or an item's in a file sorted by item.
-    if len(pair) != 2 or grouped != pair[:1]:
+    if len(pair) != 2 or grouped != pair[:1] or _same_kind(values[pair[0]], cells[pair[1]]):
         flags = "--bundle and --bundles-item" if group == "bundle_id" else "--item, with --order or --user, and --time"
         raise DataError(
             f"Cannot tell what the columns of {sheet.label} are. {sheet.describe()} "
@@ -59,6 +59,11 @@ def without_header(sheet: Sheet, group: str, baskets: bool) -> tuple[Sheet, Colu
 def basket_of(group: str) -> str:
     """What a row of several items is: a bundle among bundles, and else an order."""
     return "bundle_id" if group == "bundle_id" else "order_id"
+
+
+def _same_kind(first: Column, second: pd.Series) -> bool:
+    """Whether both hold items. Users and items that are numbered share their numbers by chance."""
+    return not first.mostly(r"\d+") and first.share_in(second) >= 0.2
 
 
 def _share_items(cells: pd.DataFrame) -> bool:
@@ -75,7 +80,9 @@ def _baskets(sheet: Sheet, group: str, values: dict[str, Column]) -> tuple[Sheet
     first, rest = cells.columns[0], cells.iloc[:, 1:]
     columns = {"item_id": [ITEM], group: [ROW]}
     rising = values[first].mostly(r"\d+") and pd.to_numeric(cells[first], errors="coerce").is_monotonic_increasing
-    if values[first].holds_dates():
+    if rest.empty:
+        rest = cells
+    elif values[first].holds_dates():
         columns["timestamp"] = [first]
     elif len(cells) >= 5 and cells[first].is_unique and (rising or not values[first].share_in(rest.stack())):
         columns[group] = [first]

@@ -123,14 +123,18 @@ FORMS = {
         Artikelnummer="sku",
         Bezeichnung="name",
     ),
+    "a customer's own date under its own name": export(
+        order="order", user="user", customer_created_at=SHOP["time"].iloc[::-1].array, sold="time", item="name"
+    ),
     "french": export(
         **{"N° de commande": "order", "Date de livraison": "2024-04-01", "Date de commande": "time"},
         **{"Client": "user", "Référence produit": "sku", "Désignation": "name"},
     ),
     "a customer's own date, title and province": export(
         order="order",
-        customer="user",
-        customer_created_at="2020-01-0" + SHOP["user"].str[1].replace("0", "9"),
+        client_no="user",
+        Account_Code=SHOP["line"],
+        created_at="2020-01-0" + SHOP["user"].str[1].replace("0", "9"),
         processed_at="time",
         Title="Mx",
         ship_state="PV",
@@ -165,6 +169,19 @@ def test_bigcommerces_packed_orders_need_no_flags(run, check):
     packed = (details + ", Product Weight: 1").groupby(SHOP["order"]).transform("|".join)
     run(export(Order_ID="order", Order_Date="time", Product_Details=packed).drop_duplicates())
     check(titles=True)
+
+
+def test_the_orders_date_stands_where_each_customer_orders_once(run, check):
+    run(
+        export(
+            order="order",
+            user="c" + SHOP["order"],
+            date="time",
+            sku="sku",
+            Event="2020-01-0" + SHOP["line"].astype(str),
+        )
+    )
+    check()
 
 
 def test_a_column_may_serve_twice(run, check):
@@ -377,6 +394,15 @@ def test_a_separator_for_the_bundles_leaves_the_orders_as_they_are(run, write, l
     assert len(dataset.bundles) == 4 and (dataset.log["order"] == -1).all()
 
 
+def test_pairs_of_items_are_not_taken_for_a_bundle_and_its_item(run, write):
+    with pytest.raises(DataError, match="Cannot tell what the columns"):
+        run(PLAIN, "--bundles", write("sets.csv", "K1,K2\nK1,K3\nK2,K3\nK2,K4\n"))
+
+
+def test_a_place_within_a_bundle_is_no_order(run, write):
+    assert "Not used: order" in run(PLAIN, "--bundles", write("sets.csv", "bundle_sku,order,sku\nA,1,K1\nA,2,K2\n"))
+
+
 def test_the_test_share_and_the_bundles_sizes_can_be_chosen(run, load_named):
     run(PLAIN, "--test-share", "0.35", "--min-size", "3", "--max-size", "3")
     dataset = load_named("shop")
@@ -438,8 +464,10 @@ def test_titles_and_categories_are_joined_from_several_columns(content):
     assert (items["K1"], items["K2"]) == (("Acme Tray L", "Home > Tray", ""), ("Mug", "Home > Mug", ""))
 
 
-def test_magentos_kind_of_listing_is_no_category(content):
-    items, _ = content("sku,name,product_type,base_image\nK1,Tray,simple,red.png\nK2,Mug,configurable,\n")
+def test_magentos_translations_and_kind_of_listing_are_not_used(content):
+    items, _ = content(
+        "sku,store_view_code,name,product_type,base_image\nK1,,Tray,simple,red.png\nK1,de,Tablett,simple,\n"
+    )
     assert items["K1"] == ("Tray", "", "r")
 
 

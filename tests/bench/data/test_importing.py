@@ -171,6 +171,7 @@ def test_an_import_that_cannot_reach_its_images_resumes(run, write, server, pict
         ("sku,order\na,1\nb,1\n", [], "no order comes before"),
         ("sku,order\na,1\nb,2\n", [], "none of the latest 20% has 2 to 10"),
         ("sku,order,date\na,1,01/02/2024\n", [], "--date-order"),
+        ("a\nb\nc\nd\ne\n", ["--baskets"], "none of the latest 20% has 2 to 10"),
         (ORDERS, ["--item", ""], "--item cannot be empty"),
         (ORDERS, ["--exclude-items", "*"], "no purchases"),
         (ORDERS, ["--catalogue", "absent.csv"], "There is no file"),
