@@ -396,7 +396,7 @@ def test_a_separator_for_the_bundles_leaves_the_orders_as_they_are(run, write, l
 
 def test_pairs_of_items_are_not_taken_for_a_bundle_and_its_item(run, write):
     with pytest.raises(DataError, match="Cannot tell what the columns"):
-        run(PLAIN, "--bundles", write("sets.csv", "K1,K2\nK1,K3\nK2,K3\nK2,K4\n"))
+        run(PLAIN, "--bundles", write("sets.csv", "K1,K2\nK1,K3\nK2,K4\nK2,K3\n"))
 
 
 def test_a_place_within_a_bundle_is_no_order(run, write):
