@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from bench.runs.run import run as run
     from bench.serving.completion import complete as complete
     from bench.serving.exporting import export as export
+    from bench.serving.handle import Completer as Completer
     from bench.studies.study import study as study
     from bench.tuning import tune as tune
     from bench.tuning import validate as validate
 
 _HOMES = {
+    "Completer": "serving.handle",
     "check_method": "runs.contract",
     "compare": "report.lookup",
     "complete": "serving.completion",

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,14 @@ from scipy import sparse
 
 from bench.data.tables import clean_ids
 from bench.errors import DataError
+from bench.seen import Seen
 from cirp.files import atomic_path
 from methods.corpus import Array
 from methods.embeddings import Embeddings, Matrix, scale_rows
 from methods.errors import UserError
 from methods.storage import save_arrays
 
+SUFFIXES = (".npz", ".parquet")
 SIDES = ("vectors", "query_vectors")
 METADATA_KEY = b"bundle-bench"
 
@@ -30,6 +32,7 @@ class VectorFile:
     item_ids: Array
     embeddings: Embeddings
     note: str = ""
+    seen: Seen = field(default_factory=Seen)
 
     def select(self, item_ids: Array) -> Embeddings:
         """The rows of these items. Those that the file lacks are missing."""
@@ -45,7 +48,7 @@ class VectorFile:
 
 
 def check_suffix(path: Path) -> None:
-    if path.suffix.lower() not in (".npz", ".parquet"):
+    if path.suffix.lower() not in SUFFIXES:
         raise DataError(f"'{path.name}' is not a kind of vector file. Use a name that ends in .npz or .parquet.")
 
 
@@ -63,7 +66,8 @@ def read_vectors(path: Path) -> VectorFile:
         vectors, queries = (_matrix(fields, side) for side in SIDES)
         similarity: Any = str(fields.get("similarity", "cosine"))
         embeddings = Embeddings(vectors, fields.get("missing"), queries, similarity=similarity)
-        return VectorFile(item_ids, embeddings.checked(len(item_ids)), str(fields.get("note", "")))
+        seen = Seen.model_validate_json(str(fields.get("seen", "{}")))
+        return VectorFile(item_ids, embeddings.checked(len(item_ids)), str(fields.get("note", "")), seen)
     except UserError as error:
         raise DataError(f"{path.name}: {error}") from None
     except (ValueError, TypeError, KeyError, EOFError, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:
@@ -78,6 +82,7 @@ def write_vectors(path: Path, file: VectorFile) -> None:
     check_suffix(path)
     embeddings = file.embeddings
     about: dict[str, Any] = {"similarity": embeddings.similarity, "note": file.note}
+    about["seen"] = file.seen.model_dump_json()
     columns: dict[str, Any] = {"item_id": file.item_ids.astype(str), "missing": ~embeddings.present}
     as_npz = path.suffix.lower() == ".npz"
     for side, matrix in zip(SIDES, (embeddings.vectors, embeddings.queries), strict=True):

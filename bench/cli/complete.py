@@ -1,12 +1,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
 import bench
-from bench.cli import options
-from methods.errors import UserError
+from bench.cli import options, serving
 
 if TYPE_CHECKING:
     from bench.runs.setup import Options
@@ -19,21 +17,37 @@ def complete(
     method: options.Method,
     items: Annotated[str | None, Option(help="A partial bundle: item ids, with commas.")] = None,
     bundles: Annotated[Path | None, Option(help="A table of partial bundles: bundle_id, item_id.")] = None,
-    in_stock: Annotated[Path | None, Option(help="A table with the item_id of all that may be suggested.")] = None,
-    k: Annotated[int, Option("--k", "-k", "--top", help="How many completions for each bundle.")] = 10,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    every_item: Annotated[bool, Option("--every-item", help="Make each product a bundle of one.")] = False,
+    k: Annotated[int, Option("--k", "-k", "--top", help="The most completions for each bundle.")] = 10,
+    complements: Annotated[
+        bool, Option("--complements", help="Nothing from a seed's category, and one suggestion from each other.")
+    ] = False,
+    in_stock: serving.InStock = None,
+    new_items: Annotated[Path | None, Option(help="A table of products that the catalogue lacks so far.")] = None,
+    to: serving.ToTable = None,
+    overwrite: serving.Overwrite = False,
+    as_json: serving.Json = False,
+    as_tested: serving.AsTested = False,
+    with_bundles: serving.WithBundles = False,
     seed: options.Seed = 0,
 ) -> None:
     """Suggest the items that best complete a bundle."""
-    from tabulate import tabulate
-
-    if (items is None) == (bundles is None):
-        raise UserError("Give either --items A,B or --bundles FILE.")
-    found = bench.complete(dataset, method, items, bundles=bundles, in_stock=in_stock, k=k, seed=seed, **shared)
-    if as_json:
-        typer.echo(found.to_json(orient="records", indent=1, double_precision=6))
-        return
-    # Control characters in a title would break the table or drive the terminal.
-    shown = found.replace(r"[\x00-\x1f\x7f-\x9f]+", " ", regex=True).assign(score=found["score"].map("{:.4f}".format))
-    shown = shown if bundles else shown.drop(columns="bundle_id")
-    typer.echo(tabulate(shown.to_numpy(), list(shown), disable_numparse=True))
+    found = bench.complete(
+        dataset,
+        method,
+        items,
+        bundles=bundles,
+        every_item=every_item,
+        k=k,
+        complements=complements,
+        in_stock=in_stock,
+        new_items=new_items,
+        to=to,
+        overwrite=overwrite,
+        as_tested=as_tested,
+        with_bundles=with_bundles,
+        seed=seed,
+        **shared,
+    )
+    shown = found.assign(score=found["score"].map("{:.4f}".format))
+    serving.show(found, as_json, to, shown if items is None else shown.drop(columns="bundle_id"))

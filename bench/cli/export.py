@@ -5,7 +5,7 @@ import typer
 from typer import Option
 
 import bench
-from bench.cli import options
+from bench.cli import options, serving
 
 if TYPE_CHECKING:
     from bench.runs.setup import Options
@@ -18,11 +18,23 @@ def export(
     method: options.Method,
     to: Annotated[Path, Option(help="The .npz or .parquet file to write.")],
     new_items: Annotated[Path | None, Option(help="Embed this table of products, and not the catalogue.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
+    overwrite: serving.Overwrite = False,
+    as_tested: serving.AsTested = False,
+    with_bundles: serving.WithBundles = False,
     seed: options.Seed = 0,
 ) -> None:
     """Write a method's vectors under the original item ids."""
-    file = bench.export(dataset, method, to, new_items=new_items, overwrite=overwrite, seed=seed, **shared)
+    file = bench.export(
+        dataset,
+        method,
+        to,
+        new_items=new_items,
+        overwrite=overwrite,
+        as_tested=as_tested,
+        with_bundles=with_bundles,
+        seed=seed,
+        **shared,
+    )
     present = file.embeddings.present
     absent = f"; {(~present).sum():,} more items have none and are marked as missing" if not present.all() else ""
     typer.echo(f"Wrote {present.sum():,} vectors to {to}{absent}.")

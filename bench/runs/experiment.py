@@ -56,14 +56,16 @@ class Experiment:
 
     def model(self, report: Report, data: TrainingData | None = None) -> Model:
         """The model, trained on the task's data or on `data`. Only a job calls this."""
-        setup, whole = self.setup, training_data(self.task.trial)
+        setup = self.setup
         device = setup.device if self.gpus or not setup.on_ray else replace(setup.device, kind="cpu")
         # On a cluster, a task that waited for another's work would keep its GPU from everyone.
         cache = Cache(setup.cache_dir, setup.rerun_since, waits=not (setup.on_ray and self.gpus))
 
         def data_for(plan: Plan) -> TrainingData:
             """Folds differ in their logs alone, so a method that reads no log is fitted once."""
-            return data if data and (plan.reads_log or not self.task.conditions.folds) else whole
+            if data and (plan.reads_log or not self.task.conditions.folds):
+                return data
+            return training_data(self.task.trial)
 
         return Model(self.plan, data_for, self.seed, device, cache, report)
 

@@ -65,7 +65,13 @@ def vector_cell(setup: Setup, task: Task, board: Board, name: str, path: Path) -
     if task.conditions.setting != "warm":
         return Cell(label, board, result, Skip("vectors made elsewhere may have been trained on what is held out"))
     # A bad file is the user's mistake, to be told before anything is run or stored.
-    read_vectors(path).select(task.trial.catalogue.item_ids[task.trial.embedded])
+    file, catalogue = read_vectors(path), task.trial.catalogue
+    file.select(catalogue.item_ids[task.trial.embedded])
+    if seen := file.seen.test_bundles(catalogue.dataset):
+        raise UserError(
+            f"{path.name} comes from a model that has seen {seen:,} of the test bundles of '{task.source.name}', "
+            "so its score would mean nothing. Export it from this dataset with --as-tested."
+        )
     work = partial(score_file, task, path.resolve(), Promise(board.key, result.depends_on))
     return Cell(label, board, result, Job(label, work, setup.cache_dir))
 

@@ -1,6 +1,7 @@
 """Completing partial bundles from the catalogue."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -10,15 +11,62 @@ import pandas as pd
 
 from bench.arguments import words
 from bench.data.tables import clean_ids, read_table
-from bench.evaluate.best import best_candidates
+from bench.data.wording import count
+from bench.protocol.corpus import LARGEST_BUNDLE
 from bench.runs.experiment import Experiment
 from bench.runs.progress import say
 from bench.runs.setup import Options
-from bench.serving.search import quickest_search
+from bench.serving.files import check_target, save_table
+from bench.serving.shop import Assortment, Shop, Stock, rows_of, some
+from bench.serving.suggesting import Suggester, partial_bundles
+from bench.serving.training import Training
 from methods.context import Report
 from methods.corpus import Array
 from methods.errors import UserError
-from methods.validation import Queries
+
+Bundles = Path | str | Mapping[str, Iterable[str]]
+"""The path of a table with `bundle_id` and `item_id`, or each bundle's item ids under its name."""
+MOST_ROWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    k: int
+    complements: bool
+    bundle_ids: Array | None = None
+    item_ids: Array | None = None
+    """With `bundle_ids`, an entry for each item of each bundle. Without them, every product is a bundle."""
+
+    @classmethod
+    def read(
+        cls, items: str | Iterable[str] | None, bundles: Bundles | None, every_item: bool, k: int, complements: bool
+    ) -> "Request":
+        if k < 1:
+            raise UserError(f"k is {k}. Ask for 1 or more completions.")
+        if (items is not None) + (bundles is not None) + every_item != 1:
+            raise UserError("Give one of --items A,B, --bundles FILE and --every-item.")
+        if every_item:
+            return cls(k, complements)
+        if isinstance(bundles, Path | str):
+            table = read_table(Path(bundles), ["bundle_id", "item_id"])
+            pairs = list(zip(table["bundle_id"], table["item_id"], strict=True))
+        else:
+            named = {"1": words(items)} if bundles is None else bundles
+            pairs = [(str(name), item) for name, members in named.items() for item in words(members)]
+        if not pairs:
+            raise UserError("There is nothing to complete. Give the id of at least one item.")
+        bundle_ids, item_ids = np.array(pairs, dtype=object).T
+        return cls(k, complements, bundle_ids, clean_ids(pd.Series(item_ids, dtype=str)).to_numpy(object))
+
+    def __post_init__(self) -> None:
+        if self.bundle_ids is None:
+            return
+        numbers, names = pd.factorize(self.bundle_ids)
+        if (too_large := np.bincount(numbers) > LARGEST_BUNDLE).any():
+            raise UserError(
+                f"Of the bundles, {some(names[too_large])} over the limit of {LARGEST_BUNDLE:,} items. "
+                "Check that `bundle_id` is the column that tells the bundles apart."
+            )
 
 
 def complete(
@@ -26,96 +74,72 @@ def complete(
     method: str,
     items: str | Iterable[str] | None = None,
     *,
-    bundles: Path | str | Mapping[str, Iterable[str]] | None = None,
-    in_stock: Path | str | Iterable[str] | None = None,
+    bundles: Bundles | None = None,
+    every_item: bool = False,
     k: int = 10,
+    complements: bool = False,
+    in_stock: Stock | None = None,
+    new_items: str | Path | None = None,
+    to: str | Path | None = None,
+    overwrite: bool = False,
+    as_tested: bool = False,
+    with_bundles: bool = False,
     seed: int = 0,
     **options: Unpack[Options],
 ) -> pd.DataFrame:
-    """The `k` best completions of `items`, or of each of `bundles`: `bundle_id`, `rank`, `item_id`, `title`, `score`.
+    """At most `k` completions of `items`, of each of `bundles`, or of every item.
 
-    `bundles` and `in_stock` may be paths of tables. Items without a vector are never suggested.
+    The columns are `bundle_id`, `rank`, `item_id`, `title` and `score`.
     """
-    if k < 1:
-        raise UserError(f"k is {k}. Ask for 1 or more completions.")
-    asked, stock = _partial_bundles(items, bundles), None if in_stock is None else _stock_list(in_stock)
-    return Experiment.warm(method, dataset, seed, **options).do(partial(_complete, asked=asked, stock=stock, k=k))
+    check_target(to, overwrite)
+    request, training = Request.read(items, bundles, every_item, k, complements), Training.of(as_tested, with_bundles)
+    experiment = Experiment.warm(method, dataset, seed, **options)
+    assortment = Assortment.read(experiment, training, in_stock, new_items)
+    found = experiment.do(partial(_complete, assortment=assortment, request=request))
+    save_table(found, to, overwrite)
+    return found
 
 
-def _complete(experiment: Experiment, report: Report, asked: pd.DataFrame, stock: Array | None, k: int) -> pd.DataFrame:
-    trial = experiment.task.trial
-    catalogue = trial.catalogue
-    index = pd.Index(catalogue.item_ids)
-    seeds = index.get_indexer(asked["item_id"])
-    if (seeds < 0).any():
-        raise UserError(f"{_some(asked['item_id'][seeds < 0])} not in the catalogue. Use the dataset's own item ids.")
-    candidates = np.arange(len(index)) if stock is None else _in_catalogue(stock, index)
+def _complete(experiment: Experiment, report: Report, assortment: Assortment, request: Request) -> pd.DataFrame:
+    return answer(Suggester(Shop.open(experiment, report, assortment, request.item_ids)), request, report)
 
-    embedded = np.union1d(candidates, seeds)
-    embeddings = experiment.model(report).embed(trial.items(embedded))
-    numbers, bundle_ids = pd.factorize(asked["bundle_id"])
-    seeds = np.searchsorted(embedded, seeds)[np.argsort(numbers, kind="stable")]
-    groups = np.arange(len(bundle_ids))
-    queries = Queries(seeds, np.append(0, np.cumsum(np.bincount(numbers))), np.full(len(groups), -1), groups)
-    answerable = np.bincount(queries.owners, embeddings.present[seeds]) > 0
-    candidates = np.searchsorted(embedded, candidates)
-    if not answerable.any() or not embeddings.present[candidates].any():
-        which = "the candidates" if answerable.any() else "the given items"
-        raise UserError(
-            f"'{experiment.method}' has no vector for any of {which}. Try a method that reads other inputs."
-        )
+
+def answer(suggester: Suggester, request: Request, report: Report) -> pd.DataFrame:
+    shop = suggester.shop
+    if request.item_ids is None:
+        seeds = np.argsort(shop.item_ids)
+        numbers, bundle_ids = np.arange(len(seeds)), shop.item_ids.to_numpy()[seeds]
+    else:
+        numbers, bundle_ids = pd.factorize(request.bundle_ids)
+        entries = numbers * len(shop.item_ids) + rows_of(request.item_ids, shop.item_ids)
+        numbers, seeds = np.divmod(pd.unique(entries), len(shop.item_ids))
+    if len(bundle_ids) * min(request.k, len(shop.candidates)) > MOST_ROWS:
+        raise UserError(f"That could be more than {MOST_ROWS:,} suggestions, which is the limit. Lower --k.")
+    queries = partial_bundles(numbers, seeds)
+    answerable = np.bincount(queries.owners, shop.embeddings.present[queries.seeds]) > 0
+    if not answerable.any():
+        method = shop.served.experiment.method
+        raise UserError(f"'{method}' has no vector for any of the given items. Try a method that reads other inputs.")
     if not answerable.all():
-        say(f"Of the bundles, {_some(bundle_ids[~answerable])} left out: no item of theirs has a vector.")
+        say(f"Of the bundles, {some(bundle_ids[~answerable])} left out: no item of theirs has a vector.")
 
-    rows, scores = best_candidates(embeddings, queries[answerable], candidates, k, quickest_search(embeddings))
-    query, place = np.nonzero(rows >= 0)
-    found = embedded[rows[query, place]]
+    bundle_ids, done = bundle_ids[answerable], 0
+
+    def advance(more: int) -> None:
+        nonlocal done
+        report("completing", done := done + more, len(bundle_ids))
+
+    best = suggester.suggest(queries[answerable], request.k, request.complements, advance)
+    if unanswered := int((best.rows[:, 0] < 0).sum()):
+        say(f"Nothing is suggested for {count(unanswered, 'bundle')}: no candidate has evidence.")
+    query, place = np.nonzero(best.rows >= 0)
+    found = best.rows[query, place]
     return pd.DataFrame(
         {
-            "bundle_id": bundle_ids[answerable][query],
+            "bundle_id": pd.array(bundle_ids[query], dtype=str),
             "rank": place + 1,
-            "item_id": catalogue.item_ids[found],
-            "title": catalogue.items.titles[found],
-            "score": scores[query, place].astype(float),
+            "item_id": pd.array(shop.item_ids.to_numpy()[found], dtype=str),
+            "title": pd.array(shop.items.titles[found], dtype=str),
+            "score": best.scores[query, place],
         }
     )
-
-
-def _partial_bundles(
-    items: str | Iterable[str] | None, bundles: Path | str | Mapping[str, Iterable[str]] | None
-) -> pd.DataFrame:
-    if isinstance(bundles, Path | str):
-        table = read_table(Path(bundles), ["bundle_id", "item_id"])
-    else:
-        pairs = [
-            (str(name), item) for name, members in (bundles or {"1": words(items)}).items() for item in words(members)
-        ]
-        table = pd.DataFrame(pairs, columns=["bundle_id", "item_id"])
-    if table.empty:
-        raise UserError("There is nothing to complete. Give the id of at least one item.")
-    return table.assign(item_id=clean_ids(table["item_id"])).drop_duplicates(ignore_index=True)
-
-
-def _stock_list(in_stock: Path | str | Iterable[str]) -> Array:
-    listed = (
-        read_table(Path(in_stock), ["item_id"], catalogue=True)["item_id"]
-        if isinstance(in_stock, Path | str)
-        else in_stock
-    )
-    return np.array(words(listed), dtype=object)
-
-
-def _in_catalogue(item_ids: Array, index: pd.Index) -> Array:
-    found = index.get_indexer(item_ids)
-    if not (found >= 0).any():
-        raise UserError("No item in stock is in the catalogue. Use the dataset's own item ids.")
-    if (found < 0).any():
-        say(f"In stock, {_some(item_ids[found < 0])} not in the catalogue, and left out.")
-    return np.unique(found[found >= 0])
-
-
-def _some(names: Iterable[str]) -> str:
-    """A few of the names, and the verb that goes with them."""
-    listed = list(dict.fromkeys(names))
-    more = f" and {len(listed) - 3:,} more" if len(listed) > 3 else ""
-    return f"{', '.join(map(repr, listed[:3]))}{more} {'is' if len(listed) == 1 else 'are'}"

@@ -1,9 +1,10 @@
-"""Exact search of dense vectors with faiss, which is quicker than the evaluator's own."""
+"""Exact searches that are quicker than the evaluator's own: faiss for dense vectors, and one for tables of pairs."""
 
 import sys
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from bench.evaluate.best import Search, search_in_blocks
@@ -40,3 +41,16 @@ def search_with_faiss(scorer: Scorer, queries: Array, count: int) -> tuple[Array
             best.heaps.addn(tile.shape[1], faiss.swig_ptr(tile), left, top, len(tile))
         best.finalize()
     return best.I, best.D
+
+
+def best_entries(scores: sparse.csr_array, count: int) -> tuple[Array, Array]:
+    """The columns and values of each row's `count` largest entries, with ties in column order. -1 pads short rows."""
+    columns, values = np.full((scores.shape[0], count), -1), np.full((scores.shape[0], count), -np.inf, np.float32)
+    for row, (start, end) in enumerate(pairwise(scores.indptr)):
+        places, entries = scores.indices[start:end], scores.data[start:end]
+        if len(entries) > count:
+            contenders = entries >= np.partition(entries, -count)[-count]
+            places, entries = places[contenders], entries[contenders]
+        best = np.lexsort((places, -entries))[:count]
+        columns[row, : len(best)], values[row, : len(best)] = places[best], entries[best]
+    return columns, values

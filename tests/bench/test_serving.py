@@ -27,7 +27,7 @@ def test_completions_come_in_the_evaluators_order(shop, tmp_path, method):
     bundles = pd.read_csv(shop / "bundles.csv", dtype=str)
     members = bundles.groupby("bundle_id")["item_id"].agg(list)
     asked = {f"{name} {target}": set(items) - {target} for name, items in members.items() for target in items}
-    found = bench.complete(shop, method, bundles=asked, in_stock=set(bundles["item_id"]), k=10, **SMOKE)
+    found = bench.complete(shop, method, bundles=asked, in_stock=set(bundles["item_id"]), k=10, as_tested=True, **SMOKE)
     hits = found[found["bundle_id"].str.split().str[1] == found["item_id"]]
     for k in range(1, 11):
         # Within a tie any order is right.
@@ -63,7 +63,7 @@ def test_a_second_stage_orders_completions_and_is_missed_in_the_export(plugin, s
 
 def test_the_command_prints_completions_from_what_is_in_stock(cli, shop, ids, tmp_path):
     (tmp_path / "stock.csv").write_text("\n".join(["Item ID", *ids[:4], "gone"]))
-    asked = ["complete", "--dataset", shop, "--method", "random", "--in-stock", "stock.csv"]
+    asked = ["complete", "--dataset", shop, "--method", "popularity", "--in-stock", "stock.csv"]
     done = cli(*asked, "--items", f"{ids[0]}, {ids[9]}", "--json")
     assert {row["item_id"] for row in json.loads(done.stdout)} == set(ids[1:4])
     assert "'gone' is not in the catalogue" in done.stderr
@@ -79,7 +79,7 @@ def test_exported_vectors_score_as_their_method_does(shop, tmp_path, suffix):
     methods = ["random", "popularity", "cooccurrence", "tfidf", "lightgcn", "blend"]
     files = {f"from-{method}": tmp_path / f"{method}.{suffix}" for method in methods}
     for method, file in zip(methods, files.values(), strict=True):
-        bench.export(shop, method, file, **SMOKE)
+        bench.export(shop, method, file, as_tested=True, **SMOKE)
     scores = bench.run(methods, shop, settings="warm", vectors=files, out=tmp_path, **SMOKE).set_index("method")[
         "ndcg@20"
     ]

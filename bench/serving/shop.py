@@ -1,0 +1,130 @@
+"""The products that a served model answers about, with their vectors and their orders."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.arguments import words
+from bench.data.folder import read_items
+from bench.data.tables import clean_ids, read_table
+from bench.protocol.corpus import as_items
+from bench.runs.experiment import Experiment
+from bench.runs.progress import say
+from bench.serving.kinds import Kinds
+from bench.serving.orders import Orders
+from bench.serving.training import Served, Training
+from methods.context import Report
+from methods.corpus import Array, Items
+from methods.embeddings import Embeddings
+from methods.errors import UserError
+
+Stock = Path | str | Iterable[str]
+"""The path of a table with the column `item_id`, or the ids."""
+
+
+@dataclass(frozen=True)
+class Assortment:
+    """What to serve. The calling process reads the user's files, so that a mistake in them costs no time."""
+
+    training: Training
+    in_stock: Array | None = None
+    new_items: pd.DataFrame | None = None
+
+    @classmethod
+    def read(
+        cls, experiment: Experiment, training: Training, in_stock: Stock | None, new_items: str | Path | None = None
+    ) -> "Assortment":
+        if isinstance(in_stock, Path | str):
+            in_stock = read_table(Path(in_stock), ["item_id"], catalogue=True)["item_id"]
+        stock = None if in_stock is None else clean_ids(pd.Series(words(in_stock), dtype=str)).to_numpy(object)
+        return cls(training, stock, read_new_items(new_items, experiment))
+
+
+def read_new_items(path: str | Path | None, experiment: Experiment) -> pd.DataFrame | None:
+    if path is None:
+        return None
+    if not experiment.plan.entry.cold:
+        raise UserError(
+            f"'{experiment.method}' needs an item's own purchases, so it cannot embed new items. See `bench list`."
+        )
+    return read_items(Path(path))
+
+
+@dataclass(frozen=True)
+class Shop:
+    """Products are given as rows of `item_ids`, `items` and `embeddings`. Only a job holds one."""
+
+    served: Served
+    item_ids: pd.Index
+    items: Items
+    embeddings: Embeddings
+    candidates: Array
+    """Those that are in stock and have a vector."""
+    positions: Array
+    """Each one's position in the catalogue. New items follow its end."""
+
+    @classmethod
+    def open(cls, experiment: Experiment, report: Report, assortment: Assortment, seeds: Array | None = None) -> "Shop":
+        """Where the ids of all `seeds` are known beforehand, only they and the stock are embedded."""
+        served = Served(experiment, assortment.training)
+        item_ids, items = _products(served, assortment.new_items)
+        everything = np.arange(len(item_ids))
+        in_stock = everything if assortment.in_stock is None else _in_catalogue(assortment.in_stock, item_ids)
+        needed = everything if seeds is None else np.union1d(in_stock, rows_of(seeds, item_ids))
+        embeddings = served.embed(items[needed], report)
+        candidates = np.flatnonzero(np.isin(needed, in_stock) & embeddings.present)
+        if not len(candidates):
+            raise UserError(
+                f"'{experiment.method}' has no vector for any of the candidates. Try a method that reads other inputs."
+            )
+        return cls(served, item_ids[needed], items[needed], embeddings, candidates, needed)
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        return Kinds(self.items)
+
+    @cached_property
+    def orders(self) -> Orders:
+        """The orders that the model could train on."""
+        return Orders.of(self.served.catalogue.interactions, self.positions)
+
+
+def rows_of(item_ids: Array, known: pd.Index) -> Array:
+    rows = known.get_indexer(item_ids)
+    if (rows < 0).any():
+        raise UserError(
+            f"{some(item_ids[rows < 0])} not in the catalogue. Use the dataset's own item ids, or give --new-items."
+        )
+    return rows
+
+
+def some(names: Iterable[str]) -> str:
+    """A few of the names, and the verb that goes with them."""
+    listed = list(dict.fromkeys(names))
+    more = f" and {len(listed) - 3:,} more" if len(listed) > 3 else ""
+    return f"{', '.join(map(repr, listed[:3]))}{more} {'is' if len(listed) == 1 else 'are'}"
+
+
+def _products(served: Served, new_items: pd.DataFrame | None) -> tuple[pd.Index, Items]:
+    trial = served.trial
+    item_ids, items = trial.catalogue.item_ids, trial.items(np.arange(len(trial.numbers)))
+    if new_items is not None:
+        new_ids, new = new_items["item_id"], as_items(new_items, first_id=len(trial.corpus))
+        if (known := new_ids.isin(item_ids)).any():
+            raise UserError(f"{some(new_ids[known])} in the catalogue already. List only new products in --new-items.")
+        item_ids = np.append(item_ids, new_ids.to_numpy(object))
+        items = Items(*(np.append(getattr(items, each.name), getattr(new, each.name)) for each in fields(Items)))
+    return pd.Index(item_ids, dtype=object), items
+
+
+def _in_catalogue(item_ids: Array, known: pd.Index) -> Array:
+    found = known.get_indexer(item_ids)
+    if not (found >= 0).any():
+        raise UserError("No item in stock is in the catalogue. Use the dataset's own item ids.")
+    if (found < 0).any():
+        say(f"In stock, {some(item_ids[found < 0])} not in the catalogue, and left out.")
+    return np.unique(found[found >= 0])
