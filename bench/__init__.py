@@ -10,21 +10,25 @@ if TYPE_CHECKING:
     from bench.report.site import leaderboard as leaderboard
     from bench.runs.contract import check_method as check_method
     from bench.runs.run import run as run
+    from bench.serving.backtesting import backtest as backtest
     from bench.serving.completion import complete as complete
     from bench.serving.exporting import export as export
     from bench.serving.handle import Completer as Completer
+    from bench.serving.proposing import propose as propose
     from bench.studies.study import study as study
     from bench.tuning import tune as tune
     from bench.tuning import validate as validate
 
 _HOMES = {
     "Completer": "serving.handle",
+    "backtest": "serving.backtesting",
     "check_method": "runs.contract",
     "compare": "report.lookup",
     "complete": "serving.completion",
     "export": "serving.exporting",
     "leaderboard": "report.site",
     "load_results": "report.frame",
+    "propose": "serving.proposing",
     "run": "runs.run",
     "study": "studies.study",
     "table": "report.lookup",

@@ -5,7 +5,20 @@ import sys
 
 import typer
 
-from bench.cli import cache, check_method, complete, data, export, leaderboard, listing, lookup, run, study, tune
+from bench.cli import (
+    cache,
+    check_method,
+    complete,
+    data,
+    export,
+    leaderboard,
+    listing,
+    lookup,
+    propose,
+    run,
+    study,
+    tune,
+)
 from methods.errors import Skip, UserError
 
 app = typer.Typer(
@@ -24,6 +37,7 @@ app.command("list")(listing.show)
 app.command()(tune.tune)
 app.command()(study.study)
 app.command()(complete.complete)
+app.command()(propose.propose)
 app.command()(export.export)
 app.command()(check_method.check_method)
 app.add_typer(data.app, name="data")

@@ -12,6 +12,29 @@ from methods.embeddings import scale_rows
 
 FEW = 10
 """One shared order is a coincidence, unless it has at most so many items, and the seed at most so many orders."""
+BLOCK = 1_000
+
+
+@dataclass(frozen=True)
+class Support:
+    """What the orders say of each of some bundles."""
+
+    orders: Array
+    """How many hold all of it."""
+    customers: Array
+    lift: Array
+    """Its share of the orders, over the product of its members' shares. NaN if one of them has never sold."""
+    expected: Array
+    """How many orders would hold it if its least attached member were added by chance, as large orders allow."""
+
+    @property
+    def surprise(self) -> Array:
+        """How far the orders exceed chance, as a Poisson log-likelihood ratio. One customer's habit counts for nothing.
+
+        Since the weakest member decides, a strong pair gains nothing from a best-seller that is in every basket.
+        """
+        ratio = np.maximum(self.orders / self.expected.clip(1e-9), 1)
+        return (self.customers - 1).clip(0) * (np.log(ratio) - 1 + 1 / ratio)
 
 
 @dataclass(frozen=True)
@@ -46,6 +69,34 @@ class Orders:
         """For each row of seeds, marks the products that were bought with one of them more than by coincidence."""
         counted_once, counted_again = (seeds @ each > 0 for each in (self.holding, self._telling))
         return (counted_once.astype(np.float32) + counted_again) @ self.contents >= 2
+
+    def overlaps(self, bundles: Array) -> sparse.csr_array:
+        """Bundles by orders: bit i is set if the order holds member i. `bundles` has a row of products for each."""
+        count, size = bundles.shape
+        bits = np.tile(2 ** np.arange(size, dtype=np.float32), count)
+        members = sparse.csr_array((bits, bundles.ravel(), size * np.arange(count + 1)), (count, len(self.sales)))
+        return members @ self.holding
+
+    def support(self, bundles: Array) -> Support:
+        blocks = [self._counts(block) for block in np.split(bundles, range(BLOCK, len(bundles), BLOCK))]
+        orders, customers, expected = map(np.concatenate, zip(*blocks, strict=True))
+        independent = len(self) * (self.sales[bundles] / max(len(self), 1)).prod(axis=1)
+        return Support(orders, customers, orders / np.where(independent > 0, independent, np.nan), expected)
+
+    def _counts(self, bundles: Array) -> tuple[Array, Array, Array]:
+        (count, size), overlaps = bundles.shape, self.overlaps(bundles).tocoo()
+        lacking = 2**size - 1 - overlaps.data.astype(np.int64)
+        nearly = np.bitwise_count(lacking) <= 1
+        bundle, order, lacking = overlaps.row[nearly], overlaps.col[nearly], lacking[nearly]
+        shares, expected = self.sales[bundles] / max(self.sizes.sum(), 1), np.zeros(count)
+        for member in range(size):
+            has_others = (lacking == 0) | (lacking == 2**member)
+            draws = self.sizes[order[has_others]] - (size - 1)
+            chances = 1 - (1 - shares[bundle[has_others], member]) ** draws
+            expected = np.maximum(expected, np.bincount(bundle[has_others], chances, count))
+        whole = lacking == 0
+        buyers = np.unique(np.column_stack([bundle[whole], self.customers[order[whole]]]), axis=0)
+        return np.bincount(bundle[whole], minlength=count), np.bincount(buyers[:, 0], minlength=count), expected
 
     @cached_property
     def _telling(self) -> sparse.csr_array:

@@ -92,6 +92,11 @@ class Shop:
         """The orders that the model could train on."""
         return Orders.of(self.served.catalogue.interactions, self.positions)
 
+    @property
+    def best_sellers(self) -> Array:
+        """The candidates, by falling sales."""
+        return self.candidates[np.argsort(-self.orders.sales[self.candidates], kind="stable")]
+
 
 def rows_of(item_ids: Array, known: pd.Index) -> Array:
     rows = known.get_indexer(item_ids)

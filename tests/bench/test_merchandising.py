@@ -1,5 +1,7 @@
 """A grocer so small that every answer can be worked out by hand."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,9 @@ import pytest
 import bench
 from bench.data.importing import Export, Split, import_export
 from bench.serving.kinds import Kinds
+from bench.serving.orders import Orders
 from bench.vectors import read_vectors
-from methods import Items, UserError
+from methods import Interactions, Items, UserError
 
 PRODUCTS = {
     "spaghetti": ("Dry spaghetti", "Pasta"),
@@ -138,3 +141,45 @@ def test_curated_bundles_can_be_learned_and_are_then_not_scored(tmp_path):
     with pytest.raises(UserError, match="seen 1 of the test bundles"):
         bench.run(None, tmp_path, vectors={"v": tmp_path / "v.npz"}, out=tmp_path / "out")
     assert read_vectors(tmp_path / "v.npz").seen.orders_until is None
+
+
+def test_proposed_bundles_come_with_their_orders_lift_and_score(cli, grocer):
+    done = cli("propose", "--dataset", grocer, "--method", "cooccurrence", "--json")
+    found = pd.DataFrame(json.loads(done.stdout)).groupby("bundle_id")
+    by_members = {frozenset(bundle["item_id"]): bundle.iloc[0] for _, bundle in found}
+    pasta, tea = frozenset({"spaghetti", "sauce", "007"}), frozenset({"tea", "scone", "jam"})
+    assert set(by_members) == {pasta, tea}
+    assert (by_members[pasta]["orders"], by_members[tea]["orders"]) == (6, 6)
+    assert by_members[pasta]["lift"] == pytest.approx((6 / 40) / (16 / 40 * 7 / 40 * 6 / 40))
+    # The cosine of tea with scone, or with jam, is c. Of scone with jam it is 1.
+    c = np.sqrt(6 / 19)
+    assert by_members[tea]["score"] == pytest.approx((c + 2 * (1 + c) / np.sqrt(2 + 2 * c)) / 3, abs=1e-5)
+    assert "Only 2 bundles" in done.stderr
+
+
+def test_neither_a_best_seller_nor_one_customers_habit_makes_a_bundle():
+    baskets = [[0, 1, 2]] * 5 + [[0, 1, 3]] * 5 + [[3, 7]] * 40 + [[4, 5, 6]] * 9 + [[8, 9]] * 40
+    numbers = np.repeat(np.arange(len(baskets)), list(map(len, baskets)))
+    items = np.concatenate(baskets)
+    users = np.where(np.isin(items, [4, 5, 6]), 50, numbers)
+    log = Interactions(items, users, numbers, np.zeros(len(items)), np.zeros(len(items), dtype=bool))
+    support = Orders.of(log, np.arange(10)).support(np.array([[0, 1, 2], [0, 1, 3], [4, 5, 6]]))
+    assert (support.orders.tolist(), support.customers.tolist()) == ([5, 5, 9], [5, 5, 1])
+    assert support.expected[1] == pytest.approx(10 * 45 / len(items))
+    assert support.surprise[0] > 3 * support.surprise[1] > support.surprise[2] == 0
+
+
+def test_a_backtest_counts_only_the_test_periods_orders(grocer):
+    found = bench.backtest(grocer, "cooccurrence").set_index("source")[["bundles", "bought", "orders"]]
+    assert found.loc["cooccurrence"].tolist() == found.loc["most frequent itemsets"].tolist() == [2, 1, 2]
+    assert found.loc["best-sellers", "orders"] == 0
+
+
+def test_proposals_need_no_log_and_repeat_no_curated_bundle(tmp_path):
+    rows = [f"{colour}-{kind},{colour} {kind}{colour},{kind}" for colour in ("red", "blue") for kind in ("hat", "bag")]
+    (tmp_path / "items.csv").write_text("\n".join(["item_id,title,category", *rows]))
+    (tmp_path / "bundles.csv").write_text("bundle_id,item_id\n1,red-hat\n1,red-bag\n")
+    found = bench.propose(tmp_path, "tfidf", size=2)
+    assert set(found["item_id"]) == {"blue-hat", "blue-bag"}
+    assert found["orders"].tolist() == [0, 0]
+    assert found["lift"].isna().all()
