@@ -7,10 +7,3 @@ class CirpError(ValueError):
 
 class WeightsUnavailable(CirpError):
     """A pretrained model is neither on this machine nor to be had from the hub."""
-
-
-def missing_weights(names: list[str]) -> CirpError:
-    return CirpError(
-        f"The model's files lack {len(names)} of its weights, such as {min(names)}, which would stay random. "
-        "Give a complete checkpoint of this kind of model."
-    )

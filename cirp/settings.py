@@ -1,11 +1,12 @@
-"""The settings of training and pruning. The defaults suit CLIP on a CPU; the `PAPER_` ones are the paper's."""
+"""The settings of training and pruning. The defaults suit a CPU; the `PAPER_` ones are the paper's."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from cirp.sources import BLIP_DECODER
 
+ALL_LAYERS = -1
 INCIDENTAL = frozenset({"workers", "checkpoint_seconds", "gradient_checkpointing"})
 """Settings that never change the trained weights, and so may differ between a run and its continuation."""
 
@@ -19,18 +20,18 @@ class Settings(BaseModel):
 class TrainSettings(Settings):
     """What all three trainings share."""
 
-    layers: int = Field(default=0, ge=-1)
-    """How many top layers of each tower are trained. 0 is the last layer's MLP alone, and -1 is everything."""
+    layers: int = Field(default=0, ge=ALL_LAYERS)
+    """How many top layers of each tower are trained. -1 is everything, and 0 a new head on the encoder's vectors."""
     epochs: int = Field(default=4, ge=1)
     """Passes over the training pairs."""
     max_steps: int = Field(default=100, ge=0)
     """A bound on the batches of a whole run, shared evenly among its epochs; 0 sets none."""
-    batch_size: int = Field(default=64, ge=1)
-    """Pairs per batch, over all processes together."""
+    batch_size: int = Field(default=256, ge=1)
+    """Pairs per batch, over all processes together. Where layers are trained, the default is 64."""
     accumulation: int = Field(default=1, ge=1)
     """Batches per update."""
-    learning_rate: float = Field(default=5e-5, gt=0)
-    """AdamW's rate in the first epoch."""
+    learning_rate: float = Field(default=3e-4, gt=0)
+    """AdamW's rate in the first epoch. Where layers are trained, the default is 5e-5."""
     rate_decay: float = Field(default=0.9, gt=0, le=1)
     """The factor on the learning rate after each epoch."""
     weight_decay: float = Field(default=0.05, ge=0)
@@ -42,21 +43,29 @@ class TrainSettings(Settings):
     soft_weight: float = Field(default=0.4, ge=0, le=1)
     """The share of the momentum encoder's soft labels, reached after two epochs."""
     temperature: float = Field(default=0.07, ge=0.001, le=0.5)
-    """Where the learned temperature starts."""
+    """For a head it is fixed. Where layers are trained it is learned from here."""
     max_tokens: int = Field(default=128, ge=3)
-    """Longer titles are cut, in training and afterwards. SigLIP keeps its fixed length."""
+    """Where layers are trained: longer titles are cut, then and afterwards. SigLIP keeps its fixed length."""
     augment: bool = False
-    """Crop and flip images at random. Their frozen layers then run at every step."""
-    cache_megabytes: int = Field(default=1_000, ge=0)
-    """The frozen layers' output is computed once if it fits in this much memory."""
+    """Where layers are trained: crop and flip images at random."""
+    dropout: bool = False
+    """Where layers are trained: use the dropout that the model declares. Its draws vary with how a batch is split."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """Of training. `auto` is bf16 where the hardware has it. Embedding is always fp32."""
+    """`auto` is bf16 where the hardware has it. Weights and the contrast stay in fp32."""
     gradient_checkpointing: bool = False
-    """Recompute activations in the backward pass, to save memory."""
+    """Recompute the layers' activations in the backward pass, to save memory."""
     workers: int = Field(default=0, ge=0)
     """Loader processes per device. With 0, images are read in threads."""
     checkpoint_seconds: float = Field(default=30, ge=0)
     """The time between checkpoints."""
+
+    for_layers: ClassVar[dict[str, Any]] = {"batch_size": 64, "learning_rate": 5e-5}
+    """The defaults where layers are trained, which a head's would wreck."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults_for_layers(cls, given: Any) -> Any:
+        return cls.for_layers | given if str(given.get("layers", 0)) != "0" else given
 
 
 class FinetuneSettings(TrainSettings):
@@ -68,7 +77,7 @@ class BlipSettings(FinetuneSettings):
 
     decoder: str = Field(default=BLIP_DECODER, min_length=1)
     """A `BlipForConditionalGeneration`: a hub name, a local folder or `tiny`."""
-    layers: int = Field(default=1, ge=-1)
+    layers: int = Field(default=1, ge=ALL_LAYERS)
     """How many top layers of each tower and of the decoder are trained; -1 is everything."""
     batch_size: int = Field(default=8, ge=1)
     """Items per batch, over all processes together."""
@@ -76,6 +85,8 @@ class BlipSettings(FinetuneSettings):
     """A bound on the batches of a whole run, shared evenly among its epochs; 0 sets none."""
     learning_rate: float = Field(default=3e-5, gt=0)
     """AdamW's rate in the first epoch."""
+
+    for_layers: ClassVar[dict[str, Any]] = {}
 
     @field_validator("layers")
     @classmethod
@@ -89,25 +100,21 @@ class PretrainSettings(TrainSettings):
     """Pre-training on related items (Eq. 6)."""
 
     itc: bool = True
-    """Contrast each item's image with its own title (Eq. 4)."""
+    """Contrast each item's image with its own title (Eq. 4). Turning it off also turns off `hold`."""
     cic: bool = True
     """Contrast each item with a related one (Eq. 5)."""
+    itc_weight: float = Field(default=0.1, gt=0)
+    """ITC's weight beside CIC. Where layers are trained, the default is the paper's 1."""
+    hold: float = Field(default=6.0, ge=0)
+    """For a head, on items that lack a title or an image: the weight of (1 - the cosine to the starting vector)."""
     epochs: int = Field(default=5, ge=1)
     """Passes over the training pairs."""
-    max_steps: int = Field(default=500, ge=0)
-    """A bound on the batches of a whole run, shared evenly among its epochs; 0 sets none."""
-    text_only_steps: int = Field(default=130, ge=0)
-    """A tighter bound where no item has an image, since titles alone overfit sooner; 0 sets none."""
-    text_only_batch_factor: int = Field(default=4, ge=1)
-    """Where no item has an image, batches are this many times larger: titles are cheap, and it evens out noise."""
-    batch_size: int = Field(default=128, ge=1)
-    """Pairs per batch, over all processes together."""
-    learning_rate: float = Field(default=1.5e-4, gt=0)
-    """AdamW's rate in the first epoch."""
+    learning_rate: float = Field(default=2e-3, gt=0)
+    """AdamW's rate in the first epoch. Where layers are trained, the default is 5e-5."""
+    temperature: float = Field(default=0.2, ge=0.001, le=0.5)
+    """For a head it is fixed. Where layers are trained it is learned from here, and the default is 0.07."""
 
-    def on_titles_alone(self) -> "PretrainSettings":
-        steps = min((bound for bound in (self.max_steps, self.text_only_steps) if bound), default=0)
-        return self.model_copy(update={"max_steps": steps, "batch_size": self.batch_size * self.text_only_batch_factor})
+    for_layers: ClassVar[dict[str, Any]] = TrainSettings.for_layers | {"itc_weight": 1.0, "temperature": 0.07}
 
 
 class GraphSettings(Settings):
@@ -140,10 +147,11 @@ _PAPER: dict[str, Any] = {
     "soft_weight": 0.4,
     "temperature": 0.07,
     "max_tokens": 30,
+    "dropout": True,
     "workers": 4,
     "checkpoint_seconds": 900,
 }
 PAPER_CLIP_FT = _PAPER | {"layers": -1, "batch_size": 64, "weight_decay": 0.01}
 PAPER_BLIP_FT = _PAPER | {"layers": -1, "batch_size": 24}
-PAPER_CIRP = _PAPER | {"layers": 6, "batch_size": 16, "text_only_steps": 0, "text_only_batch_factor": 1}
+PAPER_CIRP = _PAPER | {"layers": 6, "batch_size": 16, "itc_weight": 1.0}
 PAPER_GRAPH: dict[str, Any] = {"graph_search": True, "graph_steps": 5_000}

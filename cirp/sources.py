@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from cirp.errors import CirpError, WeightsUnavailable
+from cirp.vectors import MODALITIES, Modality
 
 Kind: TypeAlias = Literal["clip", "blip", "siglip", "sentence", "paired"]
 Layout: TypeAlias = tuple[tuple[str, ...], ...]
@@ -47,11 +48,17 @@ class Source:
     image_size: int = 224
     """For `blip`: the side in pixels. The position embeddings are interpolated to it."""
     projected: bool = True
-    """Whether item vectors are taken after the contrastive projection. The authors take BLIP's before it."""
+    """For `blip`: whether item vectors are taken after the contrastive projection. The authors take them before it."""
 
     def __post_init__(self) -> None:
         if self.kind not in LAYOUTS:
             raise CirpError(f"Unknown kind of backbone '{self.kind}'. Choose from: {', '.join(LAYOUTS)}.")
+        if not self.projected and self.kind not in ("blip", "sentence"):
+            raise CirpError(f"A '{self.kind}' model gives its vectors after the projection. Leave `projected` on.")
+
+    @property
+    def modalities(self) -> tuple[Modality, ...]:
+        return ("text",) if self.kind == "sentence" else MODALITIES
 
     @property
     def label(self) -> str:

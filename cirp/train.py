@@ -1,26 +1,27 @@
 """Fine-tune an encoder on items, or pre-train it on related pairs."""
 
+import math
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cirp.devices import native_precision
 from cirp.encoder import Encoder, content_columns
 from cirp.errors import CirpError
+from cirp.head import FITTED_ITEMS, Head
 from cirp.pairs import checked_pairs
-from cirp.settings import FinetuneSettings, PretrainSettings, TrainSettings
+from cirp.settings import BlipSettings, FinetuneSettings, PretrainSettings, TrainSettings
 from cirp.training.data import TrainingSet
 from cirp.training.launch import launch, needs_launch
-from cirp.training.loop import Report, run_loop
+from cirp.training.local import train_head, train_layers
+from cirp.training.loop import Report
 from cirp.vectors import Array, Modality
 
-
-def _silent(description: str, done: int, total: int) -> None:
-    pass
+Encode: TypeAlias = Callable[[Modality, list[str]], Array]
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,10 @@ class Run:
     """Gets the loss curves and the checkpoint. A run that was cut short goes on from there."""
     seed: int = 0
     devices: int = 1
-    """Processes on this machine: one per GPU, or CPU processes if the encoder is on the CPU."""
-    report: Report = _silent
-    lower_states: Callable[[Modality, list[str]], Array] | None = None
-    """Stands in for `Encoder.lower_states`, for a cache that outlives the run."""
+    """Processes on this machine: one per GPU, or CPU processes if the encoder is on the CPU. A head needs only one."""
+    report: Report = lambda *_: None
+    encode: Encode | None = None
+    """Stands in for `Encoder.encode` where a head is trained, for a cache that outlives the run."""
 
 
 def pretrain(
@@ -44,17 +45,24 @@ def pretrain(
     pairs: ArrayLike,
     settings: PretrainSettings | None = None,
     run: Run | None = None,
+    weights: ArrayLike | None = None,
 ) -> int:
-    """Train `encoder` in place by ITC + CIC on `pairs` of item rows. Returns how many pairs had content to train on."""
-    settings, columns = settings or PretrainSettings(), content_columns(titles, images)
+    """Train `encoder` in place by ITC + CIC on `pairs` of item rows. Returns how many pairs had content to train on.
+
+    With `weights`, one for each pair, pairs are drawn in proportion to them.
+    """
+    settings, columns = settings or PretrainSettings(), _readable(encoder, titles, images)
     if not (settings.itc or settings.cic):
         raise CirpError("Both losses are off, so there is nothing to train. Turn on itc or cic.")
-    data = TrainingSet.of(
-        titles, images if "image" in encoder.towers else (), checked_pairs(pairs, len(columns["text"]))
-    )
+    pairs = checked_pairs(pairs, len(columns["text"]))
+    if weights is not None:
+        weights = np.asarray(weights, dtype=np.float64)
+        if weights.shape != (len(pairs),) or not ((weights > 0) & np.isfinite(weights)).all():
+            raise CirpError(f"The weights do not fit. Give a positive number for each of the {len(pairs)} pairs.")
+    data = TrainingSet.of(columns, pairs, weights)
     if not len(data.examples):
         raise CirpError("No pair joins two items that have a title or an image. Give those items' content.")
-    return _train(encoder, data, settings if data.contents["image"] else settings.on_titles_alone(), run or Run())
+    return _train(encoder, columns, data, settings, run or Run())
 
 
 def finetune(
@@ -65,28 +73,69 @@ def finetune(
     run: Run | None = None,
 ) -> int:
     """Train `encoder` in place by ITC, and with `BlipSettings` by ITM and LM too. Returns the items trained on."""
-    columns = content_columns(titles, images)
+    settings, columns = settings or FinetuneSettings(), _readable(encoder, titles, images)
     complete = np.flatnonzero((columns["text"] != "") & (columns["image"] != ""))
-    if not len(complete) or "image" not in encoder.towers:
+    if not len(complete):
         raise CirpError("Fine-tuning aligns titles with images. Give items that have both, and a two-tower backbone.")
-    return _train(
-        encoder, TrainingSet.of(titles, images, complete[:, None]), settings or FinetuneSettings(), run or Run()
-    )
+    if isinstance(settings, BlipSettings) and encoder.source.kind != "blip":
+        raise CirpError(f"BlipSettings need BLIP, not {encoder.source.label}. Use FinetuneSettings.")
+    return _train(encoder, columns, TrainingSet.of(columns, complete[:, None]), settings, run or Run())
 
 
-def _train(encoder: Encoder, data: TrainingSet, settings: TrainSettings, run: Run) -> int:
-    encoder.prepare(settings.layers, settings.max_tokens)
-    room = float(settings.cache_megabytes)
-    for modality, contents in data.contents.items():
-        varies = modality == "image" and settings.augment
-        if contents and not varies and (size := len(contents) * encoder.state_megabytes(modality)) <= room:
-            data.states[modality] = (run.lower_states or encoder.lower_states)(modality, contents)
-            room -= size
-    with TemporaryDirectory() if run.folder is None else nullcontext(str(run.folder)) as name:
-        folder = Path(name)
+def starting_head(encoder: Encoder, columns: dict[Modality, Array], encode: Encode) -> Head:
+    """Where the training of the encoder's next head starts. It is fitted on all items, or on an even sample."""
+    present = {modality: column[column != ""] for modality, column in columns.items() if any(column)}
+    samples = {modality: column[:: math.ceil(len(column) / FITTED_ITEMS)] for modality, column in present.items()}
+    vectors = {modality: encode(modality, sample.tolist()) for modality, sample in samples.items()}
+    return Head.untrained(vectors, encoder.heads)
+
+
+def _readable(
+    encoder: Encoder, titles: Sequence[str | None], images: Sequence[str | Path | None]
+) -> dict[Modality, Array]:
+    columns = content_columns(titles, images)
+    if "image" not in encoder.source.modalities:
+        columns["image"][:] = ""
+    return columns
+
+
+def _train(
+    encoder: Encoder, columns: dict[Modality, Array], data: TrainingSet, settings: TrainSettings, run: Run
+) -> int:
+    if settings.precision == "auto":
+        settings = settings.model_copy(update={"precision": native_precision(encoder.device.type)})
+    folder = None if run.folder is None else Path(run.folder)
+    if folder:
         folder.mkdir(parents=True, exist_ok=True)
+    if settings.layers == 0:
+        encode = run.encode or _remembering(encoder, run.report)
+        head = starting_head(encoder, columns, encode)
+        data.vectors = {
+            modality: head(modality, encode(modality, values)) for modality, values in data.contents.items()
+        }
+        encoder.heads.append(train_head(head, encoder, data, settings, run.seed, folder, run.report))
+    else:
+        encoder.backbone.max_tokens = encoder.backbone.token_limit(settings.max_tokens)
+        encoder.tuned = True
         if needs_launch(run.devices):
             launch(encoder, data, settings, run.seed, folder, run.report, run.devices)
         else:
-            run_loop(encoder, data, settings, run.seed, folder, run.report)
+            train_layers(encoder, data, settings, run.seed, folder, run.report)
     return len(data.examples)
+
+
+def _remembering(encoder: Encoder, report: Report) -> Encode:
+    """`Encoder.encode` for each content once, under a progress report."""
+    known: dict[tuple[Modality, str], Array] = {}
+
+    def encode(modality: Modality, contents: list[str]) -> Array:
+        new, done = [content for content in dict.fromkeys(contents) if (modality, content) not in known], 0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            report("encoding", done := done + steps, len(new))
+
+        known.update(zip([(modality, content) for content in new], encoder.encode(modality, new, advance), strict=True))
+        return np.stack([known[modality, content] for content in contents])
+
+    return encode

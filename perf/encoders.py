@@ -1,4 +1,4 @@
-"""Embedding titles and images with CLIP, against open_clip as its README shows it."""
+"""Embedding titles and images with CLIP, against open_clip as its README shows it, at the same precision."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,6 +10,7 @@ import open_clip
 import torch
 from PIL import Image
 
+from cirp.devices import native_precision
 from cirp.encoder import Encoder
 from cirp.sources import Source
 from cirp.vectors import Modality
@@ -17,6 +18,7 @@ from perf.comparison import Comparison, best_of, load_corpus
 
 ARCHITECTURE = "ViT-B-32-quickgelu"
 BATCH = 64
+PRECISION = native_precision("cpu")
 
 
 @cache
@@ -29,7 +31,7 @@ def stock_clip() -> tuple[Any, Any, Any]:
 def compare_titles(data_dir: Path) -> list[Comparison]:
     model, _, tokenizer = stock_clip()
     titles = [title for title in load_corpus("food", data_dir).items.titles if title][:2_048]
-    return [_compare("text", titles, "encode_text", lambda batch: model.encode_text(tokenizer(batch), True), 5)]
+    return [_compare("text", titles, "encode_text", lambda batch: model.encode_text(tokenizer(batch), True), 3)]
 
 
 def compare_images(data_dir: Path) -> list[Comparison]:
@@ -45,10 +47,10 @@ def compare_images(data_dir: Path) -> list[Comparison]:
 def _compare(
     modality: Modality, contents: list[str], calls: str, stock: Callable[[list[str]], torch.Tensor], target: float
 ) -> Comparison:
-    encoder, noun = Encoder(Source()), "titles" if modality == "text" else "images from disk"
+    encoder, noun = Encoder(Source(), precision=PRECISION), "titles" if modality == "text" else "images from disk"
     encoder.encode(modality, contents[:BATCH])
     ours, ours_seconds = best_of(1, lambda: encoder.encode(modality, contents))
-    with torch.no_grad():
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=PRECISION == "bf16"):
         theirs, batch_seconds = best_of(3, lambda: stock(contents[:BATCH]))
     return Comparison(
         work=f"embedding {len(contents):,} {noun} with CLIP",
@@ -56,6 +58,6 @@ def _compare(
         ours_seconds=ours_seconds,
         baseline_seconds=batch_seconds * len(contents) / BATCH,
         target=target,
-        quality=f"vectors differ by {np.abs(ours[:BATCH] - theirs.numpy()).max():.0e} at most",
-        note=f"the baseline is its best batch of {BATCH}, scaled",
+        quality=f"vectors differ by {np.abs(ours[:BATCH] - theirs.float().numpy()).max():.0e} at most",
+        note=f"both in {PRECISION}; the baseline is its best batch of {BATCH}, scaled",
     )

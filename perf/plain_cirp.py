@@ -1,4 +1,4 @@
-"""The authors' recipe written plainly: separate ITC and CIC passes, whole momentum towers, fixed padding, fp32."""
+"""The authors' recipe written plainly: separate ITC and CIC passes, whole momentum towers, fixed padding."""
 
 import copy
 from typing import Any
@@ -40,13 +40,17 @@ class PlainCirp:
             self.contrast(pixels[image], tokens[text]).backward()
         self.optimizer.step()
 
+    def encode(self, model: Any, pixels: Tensor, tokens: Tensor) -> Tensor:
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.settings.precision == "bf16"):
+            return torch.stack([model.encode_image(pixels, True), model.encode_text(tokens, True)]).float()
+
     def contrast(self, pixels: Tensor, tokens: Tensor) -> Tensor:
-        online = self.model.encode_image(pixels, True), self.model.encode_text(tokens, True)
+        online = self.encode(self.model, pixels, tokens)
         with torch.no_grad():
-            slow = torch.stack([self.slow.encode_image(pixels, True), self.slow.encode_text(tokens, True)])
+            slow = self.encode(self.slow, pixels, tokens)
             keys, soft = torch.cat([slow, self.queues], dim=1), self.settings.soft_weight
             beliefs = (slow @ keys.flip(0).mT / self.temperature).softmax(-1)
             labels = soft * beliefs + (1 - soft) * torch.eye(*beliefs.shape[1:])
             self.queues = keys[:, : self.settings.queue_size]
-        logits = torch.stack(online) @ keys.flip(0).mT / self.temperature
+        logits = online @ keys.flip(0).mT / self.temperature
         return -(labels * logits.log_softmax(-1)).sum(-1).mean()

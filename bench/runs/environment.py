@@ -21,7 +21,6 @@ LIBRARIES = (
     "timm",
     "recbole",
     "torch-geometric",
-    "accelerate",
     "sentence-transformers",
     "implicit",
     "lightgbm",

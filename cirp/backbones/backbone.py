@@ -57,9 +57,6 @@ class Backbone(nn.Module):
         """Make the top layers of each tower trainable, with all that follows them."""
         raise NotImplementedError
 
-    def checkpoint_gradients(self) -> None:
-        self.model.gradient_checkpointing_enable()
-
     def save(self, folder: Path) -> None:
         """Write a folder that the model's own library loads."""
         raise NotImplementedError

@@ -48,9 +48,6 @@ class Clip(Backbone):
         for tower in (self.model.text, self.model.visual):
             tower.lock(layers + 1)  # open_clip counts the projection as a layer
 
-    def checkpoint_gradients(self) -> None:
-        self.model.set_grad_checkpointing()
-
     def save(self, folder: Path) -> None:
         save_model(self.model, str(folder / "open_clip_model.safetensors"))
         (folder / CONFIG_FILE).write_text(json.dumps(self.config, indent=2), "utf-8")

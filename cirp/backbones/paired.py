@@ -45,10 +45,6 @@ class Paired(Sentence):
             for weight in group:
                 weight.requires_grad_()
 
-    def checkpoint_gradients(self) -> None:
-        super().checkpoint_gradients()
-        self.image_model.set_grad_checkpointing()
-
     def save(self, folder: Path) -> None:
         super().save(folder)
         save_for_hf(self.image_model, folder / IMAGE_FOLDER, safe_serialization=True)

@@ -51,6 +51,7 @@ class Checkpoint:
 
 def run_key(encoder: Encoder, data: TrainingSet, settings: TrainSettings, seed: int) -> str:
     """What a checkpoint must share with the run that takes it up. Images count by name, so that data may move."""
-    names = [Path(path).name for path in data.contents["image"]]
-    described = [encoder.source.label, settings.model_dump(exclude=set(INCIDENTAL)), seed, data.contents["text"], names]
+    names = [Path(path).name for path in data.contents.get("image", [])]
+    lasting = settings.model_dump(exclude=set(INCIDENTAL))
+    described = [encoder.source.label, lasting, seed, data.contents.get("text"), names, data.weights is None]
     return hashlib.sha256(json.dumps(described).encode() + data.examples.tobytes()).hexdigest()

@@ -1,9 +1,7 @@
 """What is trained on, and the batches drawn from it. A batch depends on the seed and its number alone."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from cirp.encoder import content_columns, state_lengths
-from cirp.layered.readers import Padded
+from cirp.backbones.backbone import Transform
+from cirp.backbones.pixels import read_pixels
 from cirp.settings import BlipSettings, TrainSettings
 from cirp.vectors import MODALITIES, Array, Modality
 
@@ -24,35 +22,34 @@ class TrainingSet:
     """Distinct titles and images are numbered in one run, titles first. Items that share one share its number."""
 
     contents: dict[Modality, list[str]]
+    """Only the modalities that some item has."""
     examples: Array
-    """Shape (examples, items, 2): the numbers of each item's title and image. An example is a pair, or one item."""
-    states: dict[Modality, Array] = field(default_factory=dict)
-    """The frozen layers' output for `contents`, where it is kept."""
+    """The contents' numbers, of shape (examples, items, modalities). An example is a pair, or one item."""
+    weights: Array | None = None
+    """Examples are drawn in proportion to these. Without them, an epoch has each example once."""
+    vectors: dict[Modality, Array] = field(default_factory=dict)
+    """For training a head: the vector that it starts from, for each of `contents`."""
 
     @classmethod
-    def of(cls, titles: Sequence[str | None], images: Sequence[str | Path | None], groups: Array) -> "TrainingSet":
+    def of(cls, columns: dict[Modality, Array], groups: Array, weights: Array | None = None) -> "TrainingSet":
         """The examples among `groups`, which are rows of items, whose items all have some content."""
-        columns = content_columns(titles, images)
-        groups = groups[((columns["text"] != "") | (columns["image"] != ""))[groups].all(axis=1)]
-        used = np.unique(groups)
-        numbers = np.full((len(columns["text"]), 2), ABSENT)
+        usable = ((columns["text"] != "") | (columns["image"] != ""))[groups].all(axis=1)
+        used = np.flatnonzero(np.bincount(groups[usable].ravel()))
+        numbers = np.full((len(columns["text"]), len(MODALITIES)), ABSENT)
         contents: dict[Modality, list[str]] = {}
-        for slot, modality in enumerate(MODALITIES):
+        for modality in MODALITIES:
             rows = used[columns[modality][used] != ""]
-            values = columns[modality][rows].tolist()
-            places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-            numbers[rows, slot] = np.array([places[value] for value in values]) + sum(map(len, contents.values()))
-            contents[modality] = list(places)
-        return cls(contents, numbers[groups])
-
-    def numbers(self, modality: Modality) -> range:
-        start = 0 if modality == "text" else len(self.contents["text"])
-        return range(start, start + len(self.contents[modality]))
+            if values := columns[modality][rows].tolist():
+                first = sum(map(len, contents.values()))
+                places = {value: place for place, value in enumerate(dict.fromkeys(values), first)}
+                numbers[rows, len(contents)] = [places[value] for value in values]
+                contents[modality] = list(places)
+        return cls(contents, numbers[groups[usable], : len(contents)], None if weights is None else weights[usable])
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Every batch is full, so that no process runs out: an epoch's last one wraps round to its first examples."""
+    """Every batch is full: an epoch's last one wraps round to its first examples."""
 
     batch_size: int
     epoch_steps: int
@@ -72,66 +69,79 @@ class Batch(NamedTuple):
     """One process's share of a step."""
 
     step: int
-    joined: Tensor
-    """The examples of all processes."""
-    mine: Tensor
-    """This process's positions in `joined`."""
-    examples: Tensor
-    """Its examples, without the images that turned out bad."""
+    size: int
+    """The number of examples in all processes together."""
+    first: int
+    """Where this share begins among them."""
+    shown: Tensor
+    """Its examples. An item whose title or image is absent or damaged shows the other in its place."""
     numbers: Tensor
-    """Its distinct contents, in order. `inputs` has a row for each."""
-    inputs: dict[Modality, Padded]
-    captions: Padded | None
-    """For BLIP's matching: the tokens of each title in `joined`."""
+    """Its distinct contents, in order. Each is encoded once."""
+    inputs: dict[Modality, Any]
+    """A title, a transformed image or a vector for each of `numbers`."""
+    captions: list[str]
+    """For BLIP's matching: the titles in all processes."""
+
+    @property
+    def rows(self) -> Tensor:
+        """`shown`, as positions in `numbers`."""
+        return torch.searchsorted(self.numbers, self.shown)
 
 
+@dataclass
 class Batches(Dataset[Batch]):
-    def __init__(
-        self, data: TrainingSet, readers: dict[str, Any], settings: TrainSettings, seed: int, rank: int, ranks: int
-    ) -> None:
-        self.data, self.readers, self.settings = data, readers, settings
-        self.seed, self.rank, self.ranks = seed, rank, ranks
-        self.schedule = Schedule.of(len(data.examples), settings)
-        self.lengths = {modality: state_lengths(table) for modality, table in data.states.items()}
-        self.epoch, self.order = -1, np.arange(0)
+    data: TrainingSet
+    transform: Transform | None
+    settings: TrainSettings
+    seed: int
+    rank: int = 0
+    ranks: int = 1
+
+    def __post_init__(self) -> None:
+        self.schedule = Schedule.of(len(self.data.examples), self.settings)
+        self._epoch, self._order = -1, np.arange(0)
 
     def __getitem__(self, step: int) -> Batch:
-        epoch, place = divmod(step, self.schedule.epoch_steps)
-        if epoch != self.epoch:
-            self.epoch, self.order = (
-                epoch,
-                np.random.default_rng([self.seed, epoch]).permutation(len(self.data.examples)),
-            )
-        size = self.schedule.batch_size
-        joined = self.data.examples[self.order.take(np.arange(size) + place * size, mode="wrap")]
-        mine = np.arange(self.rank, size, self.ranks)
-        wanted, inputs, found = np.unique(joined[mine]), {}, [np.arange(0)]
-        for modality in MODALITIES:
-            span = self.data.numbers(modality)
-            if len(rows := wanted[(wanted >= span.start) & (wanted < span.stop)] - span.start):
-                rows, loaded = self._load(modality, rows, step)
-                if loaded is not None:
-                    inputs[modality] = loaded
-                    found.append(rows + span.start)
+        joined = self.data.examples[self._rows(step)]
+        first, last = (len(joined) * rank // self.ranks for rank in (self.rank, self.rank + 1))
+        mine, inputs, found, offset = joined[first:last], {}, [], 0
+        for slot, (modality, contents) in enumerate(self.data.contents.items()):
+            wanted = np.unique(mine[..., slot])
+            rows, loaded = self._load(modality, wanted[wanted != ABSENT] - offset, step)
+            if len(rows):
+                inputs[modality] = loaded
+            found.append(rows + offset)
+            offset += len(contents)
         numbers = np.concatenate(found)
-        examples = np.where(np.isin(joined[mine], numbers), joined[mine], ABSENT)
-        captions = None
-        if isinstance(self.settings, BlipSettings):
-            captions = Padded.of(self.readers["text"].read([self.data.contents["text"][n] for n in joined[:, 0, 0]]))
-        tensors = [torch.from_numpy(array) for array in (joined, mine, examples, numbers)]
-        return Batch(step, tensors[0], tensors[1], tensors[2], tensors[3], inputs, captions)
+        sound = np.isin(mine, numbers)
+        shown = np.where(sound, mine, mine[..., ::-1])[np.all(np.any(sound, axis=2), axis=1)]
+        matching = isinstance(self.settings, BlipSettings)
+        captions = [self.data.contents["text"][number] for number in joined[:, 0, 0]] if matching else []
+        return Batch(step, len(joined), first, torch.from_numpy(shown), torch.from_numpy(numbers), inputs, captions)
 
-    def _load(self, modality: Modality, rows: Array, step: int) -> tuple[Array, Padded | None]:
-        """The rows that can be read, and their inputs."""
-        if modality in self.data.states:
-            rows = rows[self.lengths[modality][rows] > 0]
-            lengths = self.lengths[modality][rows]
-            states = torch.from_numpy(self.data.states[modality][rows, : lengths.max(initial=0)])
-            return rows, Padded(states, torch.from_numpy(lengths)) if len(rows) else None
-        contents, reader = [self.data.contents[modality][row] for row in rows], self.readers[modality]
-        if modality == "image" and self.settings.augment:
-            read = reader.read(contents, [(self.seed, step, int(row)) for row in rows])
-        else:
-            read = reader.read(contents)
-        good = [place for place, tensor in enumerate(read) if tensor is not None]
-        return rows[good], Padded.of([read[place] for place in good]) if good else None
+    def _rows(self, step: int) -> Array:
+        """The examples of a step, in all processes together."""
+        epoch, place = divmod(step, self.schedule.epoch_steps)
+        size, count, weights = self.schedule.batch_size, len(self.data.examples), self.data.weights
+        if epoch != self._epoch:
+            self._epoch, random = epoch, np.random.default_rng([self.seed, epoch])
+            if weights is None:
+                self._order = random.permutation(count)
+            else:
+                self._order = random.choice(count, size * self.schedule.epoch_steps, p=weights / weights.sum())
+        return self._order.take(np.arange(size) + place * size, mode="wrap")
+
+    def _load(self, modality: Modality, rows: Array, step: int) -> tuple[Array, Any]:
+        """The rows that are not damaged images, and their inputs."""
+        if self.data.vectors:
+            vectors = self.data.vectors[modality][rows]
+            sound = vectors.any(axis=1)
+            return rows[sound], torch.from_numpy(vectors[sound])
+        contents = [self.data.contents[modality][row] for row in rows]
+        if modality == "text":
+            return rows, contents
+        assert self.transform is not None
+        seeds = [(self.seed, step, int(row)) for row in rows] if self.settings.augment else None
+        read = read_pixels(self.transform, contents, seeds)
+        pixels = [image for image in read if image is not None]
+        return rows[[image is not None for image in read]], torch.stack(pixels) if pixels else None

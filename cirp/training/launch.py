@@ -16,6 +16,7 @@ from cirp.errors import CirpError
 from cirp.settings import BlipSettings, FinetuneSettings, PretrainSettings, TrainSettings
 from cirp.training.data import TrainingSet
 from cirp.training.loop import Report
+from cirp.training.processes import under_torchrun
 
 TORCHRUN_VARIABLE = "CIRP_TORCHRUN"
 """torchrun's options for a run across machines. Without them, the processes stay on this one."""
@@ -27,36 +28,54 @@ PROGRESS, FAILURE = "cirp-progress ", "cirp-failure "
 
 def needs_launch(devices: int) -> bool:
     """Under a launcher of the user's own, this process already is one of many."""
-    return (devices > 1 or bool(os.environ.get(TORCHRUN_VARIABLE))) and "LOCAL_RANK" not in os.environ
+    return (devices > 1 or bool(os.environ.get(TORCHRUN_VARIABLE))) and not under_torchrun()
 
 
 def launch(
-    encoder: Encoder, data: TrainingSet, settings: TrainSettings, seed: int, folder: Path, report: Report, devices: int
+    encoder: Encoder,
+    data: TrainingSet,
+    settings: TrainSettings,
+    seed: int,
+    folder: Path | None,
+    report: Report,
+    devices: int,
 ) -> None:
-    device = encoder.device
-    if device.type == "cuda" and devices > (found := torch.cuda.device_count()):
-        raise CirpError(f"{devices} devices were asked for, but there are {found} GPUs. Ask for {found} at most.")
+    """On GPUs, the processes take the encoder's and those that follow it."""
+    device, first_gpu = encoder.device, encoder.device.index or 0
+    if device.type == "cuda" and devices > (found := torch.cuda.device_count() - first_gpu):
+        raise CirpError(
+            f"{devices} devices were asked for, but from {device} on there are {found} GPUs. Ask for fewer."
+        )
     with TemporaryDirectory(prefix="job-", dir=folder) as scratch:
         job = Path(scratch).resolve()
         encoder.to("cpu").save(job / "start")
         torch.cuda.empty_cache()
-        for name, array in [("examples", data.examples), *data.states.items()]:
-            np.save(job / f"{name}.npy", array)
+        arrays = {"examples": data.examples} | ({} if data.weights is None else {"weights": data.weights})
+        np.savez(job / "data.npz", allow_pickle=False, **arrays)
         kind = next(kind for kind in SETTINGS if isinstance(settings, kind))
-        described = {"kind": SETTINGS.index(kind), "settings": settings.model_dump(include=set(kind.model_fields))}
-        described |= {"seed": seed}
-        described |= {"device": device.type, "contents": data.contents, "states": list(data.states)}
+        described = {
+            "kind": SETTINGS.index(kind),
+            "settings": settings.model_dump(include=set(kind.model_fields)),
+            "seed": seed,
+            "device": device.type,
+            "first_gpu": first_gpu,
+            "contents": data.contents,
+            "folder": str(folder.resolve() if folder else job),
+        }
         (job / "job.json").write_text(json.dumps(described), "utf-8")
-        _torchrun(job, devices, report)
-        encoder.to(device).load_tuned(job / "trained")
+        try:
+            _torchrun(job, folder or job, devices, report)
+            encoder.backbone.load_state_dict(Encoder.load(job / "trained").backbone.state_dict())
+        finally:
+            encoder.to(device)
 
 
-def _torchrun(job: Path, devices: int, report: Report) -> None:
+def _torchrun(job: Path, folder: Path, devices: int, report: Report) -> None:
     options = shlex.split(os.environ.get(TORCHRUN_VARIABLE) or ONE_MACHINE)
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", str(devices), *options]
     command += ["-m", "cirp.training.worker", str(job)]
     environment = os.environ | {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // devices))}
-    log = job.parent / "torchrun.log"
+    log = folder / "torchrun.log"
     with (
         log.open("w", encoding="utf-8") as file,
         subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=file, text=True) as process,

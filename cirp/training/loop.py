@@ -4,19 +4,18 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.utils import send_to_device
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
-from cirp.encoder import Encoder
 from cirp.errors import CirpError
 from cirp.inference import keep_freed_memory
-from cirp.settings import TrainSettings
-from cirp.training.checkpoint import Checkpoint, run_key
-from cirp.training.data import Batches, TrainingSet
+from cirp.training import processes
+from cirp.training.checkpoint import Checkpoint
+from cirp.training.data import Batches
 from cirp.training.objective import Objective
 
 Report: TypeAlias = Callable[[str, int, int], None]
@@ -26,39 +25,27 @@ SOFT_RAMP_EPOCHS = 2
 LOG_EVERY = 10
 
 
-def make_accelerator(cpu: bool, folder: Path | None = None) -> Accelerator:
-    # A batch may lack a modality, and so leave a whole tower unused.
-    ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-    return Accelerator(cpu=cpu, kwargs_handlers=[ddp], log_with="tensorboard" if folder else None, project_dir=folder)
-
-
-def run_loop(
-    encoder: Encoder, data: TrainingSet, settings: TrainSettings, seed: int, folder: Path, report: Report
-) -> None:
-    """Train a prepared encoder in place. `folder` gets the loss curves, and a checkpoint while the run lasts."""
+def run_loop(objective: Objective, batches: Batches, folder: Path | None, run_key: str, report: Report) -> None:
+    """Train the objective's network in place. `folder` gets the loss curves, and a checkpoint while the run lasts."""
     keep_freed_memory()
-    accelerator = make_accelerator(encoder.device.type == "cpu", folder)
-    objective = Objective(encoder.to(accelerator.device), data, settings, seed, accelerator)
-    model = accelerator.prepare(objective)
+    settings, schedule = batches.settings, batches.schedule
+    model: Any = objective
+    if processes.count() > 1:  # A batch may lack a modality, and so leave a whole tower unused.
+        model = DistributedDataParallel(objective, find_unused_parameters=True, broadcast_buffers=False)
     trainable = [weight for weight in objective.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(trainable, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
-    key = run_key(encoder, data, settings, seed)
-    checkpoint = Checkpoint(folder / "checkpoint.safetensors", key, objective.state(), optimizer)
-    encoder.mark_tuned(trainable)
-    first_step, saved_at = checkpoint.restore(), time.monotonic()
-
-    readers = {modality: tower.reader for modality, tower in encoder.towers.items()}
-    batches = Batches(data, readers, settings, seed, accelerator.process_index, accelerator.num_processes)
-    schedule = batches.schedule
+    checkpoint = folder and Checkpoint(folder / "checkpoint.safetensors", run_key, objective.state(), optimizer)
+    first_step, saved_at = checkpoint.restore() if checkpoint else 0, time.monotonic()
+    writes = processes.rank() == 0
+    curves = _curves(folder) if folder and writes else None
     loader = DataLoader(
         batches,
         batch_size=None,
         sampler=range(first_step, schedule.steps),
-        # Kept states are only copied, which is quicker than passing them between processes.
-        num_workers=0 if data.states.keys() >= objective.towers.keys() else settings.workers,
-        pin_memory=accelerator.device.type == "cuda",
+        num_workers=settings.workers if settings.layers else 0,  # a head's inputs are only copied
+        pin_memory=objective.temperature.is_cuda,
     )
-    accelerator.init_trackers("tensorboard")
+
     report("training", first_step, schedule.steps)
     for batch in loader:
         step, done = batch.step, batch.step + 1
@@ -66,30 +53,41 @@ def run_loop(
         update_end = min(update_start + settings.accumulation, schedule.steps)
         soft_weight = settings.soft_weight * min(1, step / (SOFT_RAMP_EPOCHS * schedule.epoch_steps))
         rate = settings.learning_rate * settings.rate_decay ** (step // schedule.epoch_steps)
+        # Dropout follows the step, so that a resumed run draws what an unbroken one would.
+        torch.manual_seed(np.random.SeedSequence([batches.seed, step, batches.rank]).generate_state(1)[0])
 
-        with nullcontext() if done == update_end else accelerator.no_sync(model):
-            losses = model(send_to_device(batch, accelerator.device, non_blocking=True), soft_weight)
+        with nullcontext() if done == update_end or model is objective else model.no_sync():
+            losses = model(batch, soft_weight)
             # DDP takes the mean over processes, while their shares add up.
-            accelerator.backward(sum(losses.values()) * accelerator.num_processes / (update_end - update_start))
+            (sum(losses.values()) * processes.count() / (update_end - update_start)).backward()
 
         if step % LOG_EVERY == 0 or done == schedule.steps:
-            values = accelerator.reduce(torch.stack(list(losses.values())).detach(), "sum")
+            values = processes.gather(torch.stack(list(losses.values())).detach()[None]).sum(0)
             if not values.isfinite().all():
                 raise CirpError(f"The loss is not finite at step {done}. Lower learning_rate.")
-            curves = {f"loss/{name}": value for name, value in zip(losses, values.tolist(), strict=True)}
-            accelerator.log(curves | {"temperature": objective.temperature.item(), "learning_rate": rate}, done)
+            if curves:
+                logged = {f"loss/{name}": value for name, value in zip(losses, values.tolist(), strict=True)}
+                for name, value in (
+                    logged | {"temperature": objective.temperature.item(), "learning_rate": rate}
+                ).items():
+                    curves.add_scalar(name, value, done)
 
         if done == update_end:
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()
             optimizer.zero_grad()
             objective.after_update()
-            if accelerator.is_main_process and time.monotonic() - saved_at >= settings.checkpoint_seconds:
+            if checkpoint and writes and time.monotonic() - saved_at >= settings.checkpoint_seconds:
                 checkpoint.save(done)
                 saved_at = time.monotonic()
         report("training", done, schedule.steps)
 
-    accelerator.wait_for_everyone()
-    if accelerator.is_main_process:
-        accelerator.get_tracker("tensorboard").finish()
+    if checkpoint and curves:
+        curves.close()
         checkpoint.path.unlink(missing_ok=True)
+
+
+def _curves(folder: Path) -> Any:
+    from torch.utils.tensorboard import SummaryWriter
+
+    return SummaryWriter(folder / "tensorboard")

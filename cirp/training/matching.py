@@ -1,90 +1,92 @@
 """BLIP's other two losses: image-text matching with hard negatives (ITM), and captioning (LM)."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from transformers import BlipForConditionalGeneration
 
+from cirp.backbones.pretrained import load_model
 from cirp.backbones.tiny import model_folder
-from cirp.encoder import Encoder
 from cirp.errors import CirpError
-from cirp.layered.pretrained import load_model
-from cirp.layered.tower import ALL_LAYERS
-from cirp.settings import BlipSettings
+from cirp.settings import ALL_LAYERS, BlipSettings
 from cirp.sources import WEIGHTS
-from cirp.training.contrast import Keyed
-from cirp.training.data import Batch
+from cirp.training.data import Batch, TrainingSet
+from cirp.training.losses import Keys
+from cirp.training.objective import Objective
 
 IGNORED = -100
 LABEL_SMOOTHING = 0.1
 
 
-class Matching(nn.Module):
+class BlipObjective(Objective):
     """Every process draws the same negatives, and scores those whose image it holds. No patches cross processes."""
 
-    def __init__(self, encoder: Encoder, settings: BlipSettings, seed: int, in_pieces: Callable[..., Tensor]) -> None:
-        super().__init__()
-        if encoder.matching is None:
-            raise CirpError(f"BlipSettings need BLIP, not {encoder.source.label}. Use FinetuneSettings.")
-        self.seed, self.in_pieces = seed, in_pieces
-        text_encoder: Any = encoder.matching["text_encoder"]
-        self.text_encoder = text_encoder
-        self.head = encoder.matching["head"].requires_grad_()
+    def __init__(self, network: Any, data: TrainingSet, settings: BlipSettings, seed: int) -> None:
+        super().__init__(network, data, settings)
+        self.seed = seed
         with model_folder(settings.decoder, WEIGHTS, "blip-decoder") as folder:
-            self.decoder = load_model(BlipForConditionalGeneration, folder, "blip").text_decoder
-        ours, theirs = text_encoder.config, self.decoder.config
+            self.decoder = load_model(BlipForConditionalGeneration, folder).text_decoder.to(self.temperature.device)
+        ours, theirs = self.blip.model.text_encoder.config, self.decoder.config
         if (ours.vocab_size, ours.encoder_hidden_size) != (theirs.vocab_size, theirs.encoder_hidden_size):
             raise CirpError("The decoder's vocabulary or image width is not the encoder's. Give a BLIP of one size.")
         # BLIP appends [DEC] and [ENC] to BERT's vocabulary. transformers knows the first as the start token.
         self.decode_token, self.encode_token = theirs.bos_token_id, theirs.bos_token_id + 1
-        for model, layers in (
-            (text_encoder, text_encoder.encoder),
-            (self.decoder, self.decoder.bert.encoder),
-        ):
-            model.requires_grad_(settings.layers == ALL_LAYERS)
-            layers.layer[-max(settings.layers, 1) :].requires_grad_()
+        if settings.layers != ALL_LAYERS:
+            self.decoder.requires_grad_(False).bert.encoder.layer[-settings.layers :].requires_grad_()
 
-    def forward(self, batch: Batch, patches: Tensor | None, keys: Keyed, temperature: Tensor) -> dict[str, Tensor]:
-        assert batch.captions is not None
-        if patches is None:
-            return {"itm": 0 * temperature, "lm": 0 * temperature}
-        titles, images = batch.joined[:, 0].T.contiguous()
-        readable = torch.isin(images, keys.numbers).nonzero()[:, 0]
-        vectors = [keys.vectors[torch.searchsorted(keys.numbers, numbers[readable])] for numbers in (images, titles)]
-        alike = (titles[readable, None] == titles[readable]) | (images[readable, None] == images[readable])
-        logits = (vectors[0] @ vectors[1].T).float() / temperature
-        pairs = readable[matching_pairs(logits, alike, np.random.default_rng([self.seed, batch.step]))]
-        image_rows, title_rows = pairs[torch.isin(pairs[:, 0], batch.mine)].T
-        held = batch.numbers[-len(patches) :]
-        seen = patches[torch.searchsorted(held, images[image_rows])]
-        ids, mask = batch.captions.values[title_rows], batch.captions.mask[title_rows]
+    @property
+    def blip(self) -> Any:
+        return self.network.backbone
+
+    def forward(self, batch: Batch, soft_weight: float) -> dict[str, Tensor]:
+        if "image" not in batch.inputs:
+            return super().forward(batch, soft_weight) | {"itm": 0 * self.temperature, "lm": 0 * self.temperature}
+        with self.autocast():
+            patches = self.in_pieces(self.blip.patches, batch.inputs["image"])
+            titles = self.in_pieces(partial(self.network, "text"), batch.inputs["text"])
+            images = self.network.finish("image", patches[:, 0])
+        shares, keys = self.contrast(batch, torch.cat([titles, images]), soft_weight)
+        with self.autocast():
+            return shares | self.matching_and_captioning(batch, patches, keys)
+
+    def matching_and_captioning(self, batch: Batch, patches: Tensor, keys: Keys) -> dict[str, Tensor]:
+        titles, images = keys.numbers[:, 0].T
+        sound = (images != titles).nonzero()[:, 0]  # a damaged image shows its title
+        title_vectors, image_vectors = keys.vectors[sound, 0].unbind(1)
+        alike = (titles[sound, None] == titles[sound]) | (images[sound, None] == images[sound])
+        logits = (image_vectors @ title_vectors.T).float() / self.temperature.detach()
+        pairs = sound[matching_pairs(logits, alike, np.random.default_rng([self.seed, batch.step]))]
+
+        mine = (pairs[:, 0] >= batch.first) & (pairs[:, 0] < batch.first + len(batch.shown))
+        image_rows, title_rows = pairs[mine].T
+        held = batch.numbers[-len(patches) :].to(patches.device)
+        seen = patches.index_select(0, torch.searchsorted(held, images[image_rows]))
+        tokens = self.blip.tokens(batch.captions).to(patches.device)
+        ids, mask = tokens.input_ids[title_rows], tokens.attention_mask[title_rows]
         matched = image_rows == title_rows
         scores = self.in_pieces(self.match, ids, mask, seen).float()
-        captioning = self.in_pieces(self.caption, ids[matched], mask[matched], seen[matched])
-        return {
-            "itm": functional.cross_entropy(scores, matched.long(), reduction="sum") / len(pairs),
-            "lm": captioning.sum() / (batch.captions.lengths[readable] - 1).sum(),
-        }
+        matching = functional.cross_entropy(scores, matched.long(), reduction="sum")
+        captioning = self.in_pieces(self.caption, ids[matched], mask[matched], seen[matched]).sum()
+        return {"itm": matching / len(pairs), "lm": captioning / tokens.attention_mask[sound, 1:].sum()}
 
     def match(self, ids: Tensor, mask: Tensor, patches: Tensor) -> Tensor:
         """The logits of "no match" and "match"."""
         ids = _starting_with(self.encode_token, ids)
-        states = self.text_encoder(input_ids=ids, attention_mask=mask.long(), encoder_hidden_states=patches)
-        return self.head(states.last_hidden_state[:, 0])
+        states = self.blip.model.text_encoder(input_ids=ids, attention_mask=mask, encoder_hidden_states=patches)
+        return self.blip.model.itm_head(states.last_hidden_state[:, 0])
 
     def caption(self, ids: Tensor, mask: Tensor, patches: Tensor) -> Tensor:
-        """Each title's loss, summed over its tokens."""
-        inputs = {"input_ids": _starting_with(self.decode_token, ids), "attention_mask": mask.long()}
+        """The loss of each token."""
+        inputs = {"input_ids": _starting_with(self.decode_token, ids), "attention_mask": mask}
         logits = self.decoder(**inputs, encoder_hidden_states=patches, use_cache=False).logits[:, :-1].float()
-        labels = ids.masked_fill(~mask, IGNORED)[:, 1:]
-        losses = functional.cross_entropy(
+        labels = ids.masked_fill(mask == 0, IGNORED)[:, 1:]
+        return functional.cross_entropy(
             logits.flatten(0, 1), labels.flatten(), reduction="none", label_smoothing=LABEL_SMOOTHING
         )
-        return losses.view_as(labels).sum(1)
 
 
 def matching_pairs(logits: Tensor, alike: Tensor, random: np.random.Generator) -> Tensor:

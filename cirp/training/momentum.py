@@ -1,27 +1,23 @@
-"""The slow copy of the towers that makes the keys, and the queue of its earlier keys."""
+"""The slow copy of the encoder that makes the keys, and the queue of its earlier keys."""
 
 import copy
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from cirp.training.contrast import Keyed
-from cirp.training.data import ABSENT
+from cirp.training.losses import Keys
 
 
-class MomentumTowers:
-    """Only trainable weights are copied and averaged. Frozen ones are the online towers' own."""
+class MomentumEncoder:
+    """Only trainable weights are copied and averaged. Frozen ones are the online encoder's own."""
 
-    def __init__(self, towers: nn.ModuleDict, momentum: float) -> None:
-        shared = [*(p for p in towers.parameters() if not p.requires_grad), *(t.reader for t in towers.values())]
-        self.towers: Any = copy.deepcopy(towers, memo={id(thing): thing for thing in shared})
-        self.online = [weight for weight in towers.parameters() if weight.requires_grad]
-        self.weights = {name: weight for name, weight in self.towers.named_parameters() if weight.requires_grad}
-        self.towers.zero_grad()
-        for weight in self.weights.values():
-            weight.requires_grad_(False)
+    def __init__(self, online: nn.Module, momentum: float) -> None:
+        frozen = {id(weight): weight for weight in online.parameters() if not weight.requires_grad}
+        self.network = copy.deepcopy(online, memo=frozen).eval()
+        self.online = [weight for weight in online.parameters() if weight.requires_grad]
+        self.weights = {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
+        self.network.requires_grad_(False)
         self.average = get_ema_multi_avg_fn(momentum)
 
     def update(self) -> None:
@@ -32,17 +28,18 @@ class Queue:
     """A ring of the latest keys. Any number can be pushed, and slots that were never filled are never negatives."""
 
     def __init__(self, size: int, width: int, like: Tensor) -> None:
-        self.numbers = torch.full((size,), ABSENT, device=like.device)
+        self.numbers = torch.zeros(size, dtype=torch.long, device=like.device)
         self.vectors = like.new_zeros(size, width)
         self.pushed = torch.zeros((), dtype=torch.long)
 
-    @property
-    def keys(self) -> Keyed:
-        return Keyed(self.numbers, self.vectors).take(slice(int(self.pushed)))
+    def after(self, fresh: Keys) -> Keys:
+        """The fresh keys, and then the queued ones."""
+        numbers, vectors = self.numbers[: int(self.pushed)], self.vectors[: int(self.pushed)]
+        return Keys(torch.cat([fresh.numbers, numbers]), torch.cat([fresh.vectors, vectors]))
 
-    def push(self, keys: Keyed) -> None:
+    def push(self, keys: Keys) -> None:
         if size := len(self.numbers):
-            keys = keys.take(slice(-size, None))
-            slots = (int(self.pushed) + torch.arange(len(keys.numbers), device=self.numbers.device)) % size
-            self.numbers[slots], self.vectors[slots] = keys.numbers, keys.vectors
+            numbers, vectors = keys.numbers[-size:], keys.vectors[-size:]
+            slots = (int(self.pushed) + torch.arange(len(numbers), device=numbers.device)) % size
+            self.numbers[slots], self.vectors[slots] = numbers, vectors
             self.pushed += len(slots)

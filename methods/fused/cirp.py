@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -11,15 +12,31 @@ from pydantic import Field
 from cirp.settings import PAPER_CIRP, PAPER_GRAPH, GraphSettings, PretrainSettings
 from cirp.sources import SENTENCE_MODEL, TIMM_MODEL, TINY, Source
 from methods import Context, Corpus, Embeddings, Family, Input, Items, MethodConfig, Profile, Range, Skip, register
-from methods.context import Precision
-from methods.fused.cirp_pairs import among_best_connected, training_pairs
+from methods.context import Precision, Prerequisite
+from methods.fused.cirp_pairs import Graph
 from methods.method import Presets, SearchSpace
-from methods.semantic.backbone import library_errors, modalities_of
+from methods.semantic.backbone import library_errors
+from methods.semantic.content import embed_with
 from methods.semantic.start import encoder_methods, starting_vectors, tuned_or_frozen
 from methods.semantic.tuned import TunedEncoder
 
 if TYPE_CHECKING:
     from cirp.encoder import Encoder
+    from cirp.head import Head
+
+OPTIONS = {"temperature": (0.2, 0.07), "prune_ratio": (0.0, 0.3, 0.6), "strength": (1.0, 0.5, 0.25, 0.0)}
+"""What validation queries choose from, for a head. Without them, the first of each applies."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    temperature: float
+    prune_ratio: float
+    strength: float
+    validation_ndcg: float | None = None
+
+    def applied_to(self, settings: PretrainSettings) -> PretrainSettings:
+        return settings.model_copy(update={"temperature": self.temperature})
 
 
 @register("cirp", family=Family.REL_SEM, needs={Input.RELATIONS}, any_of={Input.TEXT, Input.IMAGE})
@@ -32,21 +49,28 @@ class Cirp(TunedEncoder):
         image_model: str = Field(TIMM_MODEL, min_length=1)
         """For `paired`: a timm model's hub name or folder."""
         text_model: str = Field(SENTENCE_MODEL, min_length=1)
-        """For `paired`: a transformers text model's hub name or folder."""
-        prune_ratio: float = Field(0.3, ge=0, lt=1)
-        """The share of its relations that each item drops; 0 turns pruning off."""
+        """For `paired`: a sentence model's hub name or folder."""
+        prune_ratio: float | None = Field(None, ge=0, lt=1)
+        """The share of its relations that each item drops. By default, validation queries choose a head's; else 0."""
         pruning: Literal["learned", "random"] = "learned"
         """Drop the relations that the graph auto-encoder scores lowest, or random ones."""
+        by_strength: bool = True
+        """Draw pairs by how strongly the log relates them, so that large orders do not drown the rest."""
+        strength: float | None = Field(None, ge=0, le=1)
+        """For a head: how much of its training is kept; 0 is none. By default, validation queries choose."""
+        temperature: float | None = Field(None, ge=0.001, le=0.5)  # type: ignore[assignment]
+        """By default, validation queries choose a head's. Where layers are trained it is learned, from 0.07."""
 
     profiles: ClassVar[Presets] = {
         Profile.SMOKE: {"epochs": 2, "max_steps": 10, "batch_size": 32, "queue_size": 64, "graph_steps": 5}
-        | {"graph_dim": 8, "image_model": TINY, "text_model": TINY},
-        Profile.PAPER: PAPER_CIRP | PAPER_GRAPH | {"encoder": "blip"},
+        | {"graph_dim": 8, "temperature": 0.2, "image_model": TINY, "text_model": TINY},
+        Profile.PAPER: PAPER_CIRP | PAPER_GRAPH | {"encoder": "blip", "prune_ratio": 0.3, "by_strength": False},
     }
     search_space: ClassVar[SearchSpace] = {
         "prune_ratio": Range(0.0, 0.9),
-        "learning_rate": Range(1e-5, 1e-3, log=True),
-        "text_only_steps": Range(30, 500, log=True),
+        "learning_rate": Range(1e-5, 1e-2, log=True),
+        "temperature": Range(0.05, 0.5, log=True),
+        "hold": Range(0.5, 20.0, log=True),
         "graph_weight_decay": Range(1e-7, 1e-4, log=True),
         "graph_dim": [16, 32, 64, 128],
         "graph_layers": [1, 2, 3],
@@ -58,6 +82,10 @@ class Cirp(TunedEncoder):
             return None
         return Source("paired", self.config.text_model, self.config.image_model)
 
+    @property
+    def trains(self) -> bool:
+        return self.config.itc or self.config.cic
+
     def builds_on(self) -> Sequence[str]:
         return () if self.paired else encoder_methods(self.config.encoder)
 
@@ -65,56 +93,102 @@ class Cirp(TunedEncoder):
         with library_errors():
             return {**super().resolve(precision), "model revision": self.paired.revision() if self.paired else ""}
 
-    def base(self, context: Context) -> tuple[Source, Context]:
+    def source_in(self, context: Context) -> Source:
+        return self.paired or context.of(self.config.encoder).method.source
+
+    def start(self, context: Context) -> Prerequisite | None:
         if self.paired:
-            return self.paired, context
-        frozen = context.of(self.config.encoder)
-        return frozen.method.source, frozen.context
+            context.record(backbone=self.paired.label)
+            return None
+        return tuned_or_frozen(context, self.config.encoder)
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
-        content = (corpus.inputs | items.inputs) & self._reads(context)
-        if self.config.itc or self.config.cic:
-            embeddings = super().embed(corpus, items, context)
-            context.record(inputs=content | {Input.RELATIONS})
-            return embeddings
-        if self.paired:
+        if self.paired and not self.trains:
             raise Skip("a paired encoder has random projections until it is trained; turn on itc or cic")
-        context.record(inputs=content, note="both losses are off: this is the starting encoder")
-        context.record(training_pairs=0, train_seconds=0.0)
-        return starting_vectors(context, self.config.encoder, items)
+        if self.trains or self.config.layers == 0:
+            embeddings = super().embed(corpus, items, context)
+        else:
+            embeddings = starting_vectors(context, self.config.encoder, items)
+        inputs = (corpus.inputs | items.inputs) & self._reads(context)
+        if self.trains:
+            inputs |= {Input.RELATIONS, Input.INTERACTIONS} if self.config.by_strength else {Input.RELATIONS}
+        else:
+            start = "starting encoder" if self.config.layers else "starting encoder, whitened"
+            context.record(note=f"both losses are off: this is the {start}", training_pairs=0, train_seconds=0.0)
+        context.record(inputs=inputs)
+        return embeddings
 
     def fit(self, corpus: Corpus, context: Context) -> Encoder:
-        edges = corpus.relations.pairs.astype(np.int64)
-        edges = edges[corpus.has(*self._reads(context))[edges].all(axis=1)]
-        if not len(edges):
+        graph = Graph(corpus, corpus.has(*self._reads(context)), self.config, context)
+        if self.trains and not len(graph.edges):
             raise Skip("no relation joins two items that have a title or an image, so there is nothing to train on")
         from cirp.train import pretrain
 
-        encoder, items = self._start(corpus, context), corpus.items[np.unique(edges)]
-        if (room := self.capacity(encoder, items)) < len(items):
-            context.record(note=f"trained on the {room:,} most related items, as many as cache_megabytes holds")
-            edges = among_best_connected(edges, room)
-        if not len(pairs := training_pairs(edges, corpus, self.config, context)):
+        encoder = self.starting_encoder(context)
+        start = None if self.config.layers else self._starting_head(encoder, context)
+        if start and not self.trains:
+            encoder.heads.append(start)
+            return encoder
+        choice = self._choose(start, graph, context) if start else self._unchosen()
+        if not len(pairs := graph.pairs(choice.prune_ratio)):
             raise Skip("no relation is left to train on; lower cirp.prune_ratio")
-        if Input.IMAGE not in items.inputs & self._reads(context):
-            context.record(note="text only")
-        elif Input.TEXT not in items.inputs:
-            context.record(note="images only")
-        titles, images = corpus.items.titles.tolist(), corpus.items.images.tolist()
-        settings = self.settings(context.precision)
-        self.train(encoder, items, context, lambda run: pretrain(encoder, titles, images, pairs, settings, run))
+        titles, images, weights = corpus.items.titles.tolist(), corpus.items.images.tolist(), graph.weights(pairs)
+        settings = choice.applied_to(self.settings(context))
+        self.train(context, lambda run: pretrain(encoder, titles, images, pairs, settings, run, weights))
+        if start:
+            encoder.heads[-1] = start.towards(encoder.heads[-1], choice.strength)
+            context.record(**asdict(choice))
+
+        if choice.prune_ratio and self.config.pruning == "learned":
+            context.record(pruning_models=graph.pruning_models)
+        if len(seen := corpus.items[np.unique(graph.edges)].inputs & self._reads(context)) == 1:
+            context.record(note="text only" if Input.TEXT in seen else "images only")
         return encoder
 
+    def _choose(self, start: Head, graph: Graph, context: Context) -> Choice:
+        """Settle what is unset. Each trial head is trained without the baskets of the validation queries."""
+        from cirp.train import Run, pretrain
+
+        options = {name: values for name, values in OPTIONS.items() if getattr(self.config, name) is None}
+        if not options or not (validation := context.validation(*self._reads(context))):
+            return self._unchosen()
+        graph, items, source = replace(graph, corpus=validation.train), graph.corpus.items, self.source_in(context)
+        titles, images, before = items.titles.tolist(), items.images.tolist(), self.starting_encoding(context)
+        run = Run(seed=context.seed, report=context.report, encode=self.starting_vectors(context))
+
+        def score(head: Head) -> float:
+            return validation.score(embed_with(lambda c: head(c.modality, before(c)), validation.items, source))
+
+        def at_its_best_strength(choice: Choice) -> Choice:
+            if not len(pairs := graph.pairs(choice.prune_ratio)):
+                return replace(choice, validation_ndcg=None)
+            trial, settings = self.starting_encoder(context), choice.applied_to(self.settings(context))
+            pretrain(trial, titles, images, pairs, settings, run, graph.weights(pairs))
+            strengths = sorted(options.get("strength", [choice.strength]))  # a tie goes to the least
+            scores = [score(start.towards(trial.heads[-1], strength)) for strength in strengths]
+            return replace(choice, strength=strengths[scores.index(max(scores))], validation_ndcg=max(scores))
+
+        best = at_its_best_strength(self._unchosen())
+        for name in ("temperature", "prune_ratio"):
+            for value in options.get(name, ())[1:]:
+                other = at_its_best_strength(replace(best, **{name: value}))
+                if (other.validation_ndcg or 0) <= (best.validation_ndcg or 0):
+                    break
+                best = other
+        note = "chosen on validation queries: " + ", ".join(f"{name}={getattr(best, name):g}" for name in options)
+        context.record(note=note if best.strength else f"{note}, so no training is kept")
+        return best
+
+    def _unchosen(self) -> Choice:
+        given = {name: getattr(self.config, name) for name in OPTIONS}
+        return Choice(**{name: OPTIONS[name][0] if value is None else value for name, value in given.items()})
+
+    def _starting_head(self, encoder: Encoder, context: Context) -> Head:
+        from cirp.train import starting_head
+
+        items, modalities = context.corpus.items, self.source_in(context).modalities
+        columns = {modality: items.titles if modality == "text" else items.images for modality in modalities}
+        return starting_head(encoder, columns, self.starting_vectors(context))
+
     def _reads(self, context: Context) -> frozenset[Input]:
-        return frozenset(map(Input, modalities_of(self.base(context)[0])))
-
-    def _start(self, corpus: Corpus, context: Context) -> Encoder:
-        from cirp.encoder import Encoder
-
-        source = self.base(context)[0]
-        context.record(backbone=source.label)
-        if not self.paired:
-            start = tuned_or_frozen(context, self.config.encoder)
-            if isinstance(tuned := start.method, TunedEncoder):
-                return tuned.load(tuned.saved(start.context.corpus, start.context), start.context)
-        return Encoder(source, context.device)
+        return frozenset(map(Input, self.source_in(context).modalities))

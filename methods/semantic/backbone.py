@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cirp.errors import CirpError, WeightsUnavailable
-from cirp.sources import Source
-from cirp.vectors import MODALITIES, Modality
 from methods import Skip, UserError
 
 
@@ -17,7 +15,3 @@ def library_errors() -> Iterator[None]:
         raise Skip(str(error)) from None
     except CirpError as error:
         raise UserError(str(error)) from None
-
-
-def modalities_of(source: Source) -> tuple[Modality, ...]:
-    return ("text",) if source.kind == "sentence" else MODALITIES

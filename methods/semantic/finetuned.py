@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from cirp.settings import PAPER_BLIP_FT, PAPER_CLIP_FT, BlipSettings, FinetuneSettings
 from cirp.sources import TINY, WEIGHTS, Source, revision_of
 from methods import Context, Corpus, Family, Input, MethodConfig, Profile, Range, Skip, register
-from methods.context import Precision
+from methods.context import Precision, Prerequisite
 from methods.method import Presets, SearchSpace
 from methods.semantic.backbone import library_errors
 from methods.semantic.start import FEWEST_TO_TUNE, pictured
@@ -25,27 +23,25 @@ SMOKE: dict[str, Any] = {"epochs": 1, "max_steps": 4, "batch_size": 16, "queue_s
 class FineTuned(TunedEncoder):
     frozen: ClassVar[str]
     """The method whose `model` setting names the weights to start from."""
-    search_space: ClassVar[SearchSpace] = {"learning_rate": Range(1e-5, 1e-3, log=True), "weight_decay": [0.01, 0.05]}
+    search_space: ClassVar[SearchSpace] = {"learning_rate": Range(1e-5, 1e-2, log=True), "weight_decay": [0.01, 0.05]}
 
     def builds_on(self) -> Sequence[str]:
         return (self.frozen,)
 
-    def base(self, context: Context) -> tuple[Source, Context]:
-        return context.of(self.frozen).method.source, context.of(self.frozen).context
+    def source_in(self, context: Context) -> Source:
+        return context.of(self.frozen).method.source
+
+    def start(self, context: Context) -> Prerequisite:
+        return context.of(self.frozen)
 
     def fit(self, corpus: Corpus, context: Context) -> Encoder:
-        items = corpus.items[np.flatnonzero(pictured(corpus))]
-        if len(items) < FEWEST_TO_TUNE:
+        if pictured(corpus).sum() < FEWEST_TO_TUNE:
             raise Skip("needs items with both a title and an image to train on")
-        from cirp.encoder import Encoder
         from cirp.train import finetune
 
-        encoder = Encoder(self.base(context)[0], context.device)
-        if (room := self.capacity(encoder, items)) < len(items):
-            context.record(note=f"trained on {room:,} of {len(items):,} items, as many as cache_megabytes holds")
-            items = items[:room]  # the corpus is shuffled
-        titles, images, settings = items.titles.tolist(), items.images.tolist(), self.settings(context.precision)
-        self.train(encoder, items, context, lambda run: finetune(encoder, titles, images, settings, run))
+        encoder, titles, images = self.starting_encoder(context), corpus.items.titles, corpus.items.images
+        settings = self.settings(context)
+        self.train(context, lambda run: finetune(encoder, titles.tolist(), images.tolist(), settings, run))
         context.record(backbone=encoder.source.label)
         return encoder
 

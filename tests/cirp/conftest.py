@@ -17,3 +17,9 @@ def catalogue(tmp_path_factory):
             images.append(str(folder / f"{titles[-1]}.png"))
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(images[-1])
     return titles, images, np.array([random.choice(16, 2, replace=False) for _ in range(21)])
+
+
+@pytest.fixture(scope="session")
+def damaged(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("damaged") / "page.png").write_text("<html>")
+    return str(path)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cirp.backbones.pixels import read_pixels
 from cirp.images import MAX_PIXELS, BadImage, open_image
-from cirp.layered.readers import ImageReader
 
 GREYS = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
 LOOK = np.stack([GREYS] * 3, axis=-1)
@@ -58,10 +58,10 @@ def test_a_thin_strip_is_cropped_to_its_centre(tmp_path):
     strip = Image.new("L", (200_000, 1))
     strip.paste(200, (99_900, 0, 100_100, 1))
     strip.save(tmp_path / "strip.png")
-    (pixels,) = ImageReader(224, shortest_side=224).read([str(tmp_path / "strip.png")])
-    assert pixels.shape == (3, 224, 224) and (pixels == 200).all()
+    (pixels,) = read_pixels(np.array, [str(tmp_path / "strip.png")])
+    assert pixels.shape == (1, 20, 3) and (pixels == 200).all()
 
 
 def test_augmentation_follows_its_seed(catalogue):
-    first, again, other = ImageReader(32).read([catalogue[1][0]] * 3, [(0, 1), (0, 1), (0, 2)])
-    assert first.equal(again) and not first.equal(other)
+    first, again, other = read_pixels(np.array, [catalogue[1][0]] * 3, [(0, 1), (0, 1), (0, 2)])
+    assert np.array_equal(first, again) and not np.array_equal(first, other)

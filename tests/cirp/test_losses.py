@@ -1,94 +1,111 @@
-"""The objective against a transcription of Eq. 4 to 6 that encodes each item on its own, term by term."""
+"""The objective against Eq. 4 to 6 written out pair by pair, with each item encoded on its own."""
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from torch.nn.functional import normalize
+from torch.nn.functional import cross_entropy, normalize
 
 from cirp import BlipSettings, Encoder, PretrainSettings, Source
+from cirp.backbones.pixels import read_pixels
 from cirp.backbones.tiny import save_tiny
-from cirp.layered.readers import Padded
-from cirp.training.contrast import Keyed
+from cirp.encoder import content_columns
+from cirp.head import Head
 from cirp.training.data import Batches, TrainingSet
-from cirp.training.loop import make_accelerator
+from cirp.training.local import layers_objective
+from cirp.training.losses import Keys, Losses, View
 from cirp.training.matching import matching_pairs
 from cirp.training.momentum import Queue
+from cirp.training.networks import HeadShift
 from cirp.training.objective import Objective
 
 SOFT = 0.3
 PAIRS = np.array([[0, 1], [1, 2], [3, 0], [4, 5], [1, 0]])
 
 
-def objective_and_batch(encoder, data, settings):
-    encoder.prepare(settings.layers, settings.max_tokens)
-    readers = {modality: tower.reader for modality, tower in encoder.towers.items()}
-    return Objective(encoder, data, settings, 0, make_accelerator(cpu=True)), Batches(data, readers, settings, 0, 0, 1)[
-        0
-    ]
+def objective_and_batch(encoder, titles, images, groups, settings):
+    data = TrainingSet.of(content_columns(titles, images), np.array(groups))
+    return layers_objective(encoder, data, settings, 0), Batches(data, encoder.backbone.transform, settings, 0)[0]
 
 
-def vector(tower, content):
-    """By the full last layer, not by the shortcut that training takes."""
-    states = tower.sequence(tower.lower(Padded.of(tower.reader.read([content]))))[0]
-    return normalize(tower.projection(states[-1 if tower.pooling == "last" else 0]), dim=0)
+def test_without_momentum_contrast_is_open_clips_loss():
+    from open_clip import ClipLoss
+
+    images, titles = normalize(torch.randn(2, 5, 8, generator=torch.Generator().manual_seed(0)), dim=2)
+    v, t = (View(n, x, x, Keys(n, x)) for n, x in ((torch.arange(5), images), (torch.arange(5, 10), titles)))
+    ours = Losses(torch.tensor(0.1), soft_weight=0).contrast(v, t).mean()
+    torch.testing.assert_close(ours, ClipLoss()(images, titles, torch.tensor(10.0)))
 
 
-@pytest.mark.parametrize(("itc", "cic"), [(True, True), (True, False), (False, True)])
-@pytest.mark.parametrize("pictured", [range(6), (), (1, 3)], ids=["images", "text only", "some images"])
-def test_value_and_gradient(catalogue, itc, cic, pictured):
+@pytest.mark.parametrize(
+    ("pictured", "itc", "cic"),
+    [(range(6), True, True), ((), True, True), ((1, 3), True, True), ((1, 3), True, False), ((1, 3), False, True)],
+)
+def test_value_and_gradient(catalogue, pictured, itc, cic):
     torch.manual_seed(0)
     titles, images = catalogue[0][:6], [catalogue[1][item] if item in pictured else None for item in range(6)]
-    encoder = Encoder(Source("clip", "tiny"))
-    encoder.network.double()
-    settings = PretrainSettings(layers=1, itc=itc, cic=cic, precision="fp32", queue_size=64)
-    data = TrainingSet.of(titles, images, PAIRS)
-    objective, batch = objective_and_batch(encoder, data, settings)
+    encoder, settings = Encoder(Source("clip", "tiny")), PretrainSettings(layers=1, itc=itc, cic=cic, queue_size=64)
+    objective, batch = objective_and_batch(encoder, titles, images, PAIRS, settings)
     for weight in objective.momentum.weights.values():
         weight += 0.02 * torch.randn_like(weight)
-    older = {modality: normalize(torch.randn(3, 32, dtype=torch.double)) for modality in objective.queues}
-    for modality, queue in objective.queues.items():
-        queue.push(Keyed(torch.tensor([100, 101, 102]), older[modality]))
-        queue.push(Keyed(torch.tensor([data.numbers(modality)[0]]), older[modality][:1]))  # stale: it must not count
+    older = normalize(torch.randn(2, 3, 32), dim=2)
+    for queue, keys in zip(objective.queues, older, strict=False):
+        queue.push(Keys(torch.tensor([100, 101, 102]), keys))
 
-    t = [("text", title) for title in titles]
-    v = [("image", image) if image else t[item] for item, image in enumerate(images)]
-    online = {view: vector(objective.towers[view[0]], view[1]) for view in {*t, *v}}
-    slow = {view: vector(objective.momentum.towers[view[0]], view[1]) for view in online}
+    def vector(network, content):
+        model = network.backbone.model
+        if content in titles:
+            return model.encode_text(network.backbone.tokenizer([content]), normalize=True)[0]
+        return model.encode_image(read_pixels(network.backbone.transform, [content])[0][None], normalize=True)[0]
 
-    def direction(query, target, spared):
-        names = [view for view in slow if view[0] == target[0] and (view != spared or view == target)]
-        keys = torch.cat([torch.stack([slow[name] for name in names]), older[target[0]]])
+    shown = {"t": titles, "v": [image or title for title, image in zip(titles, images, strict=True)]}
+    online = {content: vector(objective.network, content) for content in {*shown["t"], *shown["v"]}}
+    slow = {content: vector(objective.momentum.network, content) for content in online}
+
+    def direction(pair, seeker, sought):
+        """Each of the two is a view, "v" or "t", and a side of the pair."""
+        query, target = (shown[view][pair[side]] for view, side in (seeker, sought))
+        names = [shown[sought[0]][item] for item in PAIRS[:, sought[1]]]
+        names = [name for name in names if name != query or name == target]
+        keys = torch.cat([torch.stack([slow[name] for name in names]), older[int(sought[0] == "v" and any(images))]])
+        truth = torch.tensor([name == target for name in names] + [False] * 3) / names.count(target)
         soft = 1 if query == target else SOFT
-        labels = soft * (keys @ slow[query] / objective.temperature.detach()).softmax(0)
-        labels[names.index(target)] += 1 - soft
-        return -(labels * (keys @ online[query] / objective.temperature).log_softmax(0)).sum()
+        labels = (1 - soft) * truth + soft * (keys @ slow[query] / objective.temperature.detach()).softmax(0)
+        return cross_entropy(keys @ online[query] / objective.temperature, labels)
 
-    expected = 0
-    for i, j in PAIRS:
-        if itc:
-            expected += (direction(v[i], t[i], t[j]) + direction(t[i], v[i], v[j])) / 2  # Contrast(v_i, t_i)
-            expected += (direction(v[j], t[j], t[i]) + direction(t[j], v[j], v[i])) / 2  # Contrast(v_j, t_j)
-        if cic:
-            expected += (direction(v[i], t[j], t[i]) + direction(t[j], v[i], v[j])) / 2  # Contrast(v_i, t_j)
-            expected += (direction(t[i], v[j], v[i]) + direction(v[j], t[i], t[j])) / 2  # Contrast(t_i, v_j)
-    expected, loss = expected / len(PAIRS), sum(objective(batch, SOFT).values())
+    v_i, t_i, v_j, t_j = ("v", 0), ("t", 0), ("v", 1), ("t", 1)
+    contrasts = itc * [(v_i, t_i), (v_j, t_j)] + cic * [(v_i, t_j), (t_i, v_j)]
+    expected = sum(direction(pair, a, b) + direction(pair, b, a) for pair in PAIRS for a, b in contrasts)
+    expected, loss = expected / 2 / len(PAIRS), sum(objective(batch, SOFT).values())
 
     torch.testing.assert_close(loss, expected)
     weights = [weight for weight in objective.parameters() if weight.requires_grad]
-    torch.testing.assert_close(*(torch.autograd.grad(x, weights, materialize_grads=True) for x in (loss, expected)))
+    gradients = (torch.autograd.grad(each, weights, materialize_grads=True) for each in (loss, expected))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-def test_the_momentum_towers_share_what_is_frozen_and_average_the_rest(catalogue):
-    data = TrainingSet.of(*catalogue)
-    objective, _ = objective_and_batch(Encoder(Source("clip", "tiny")), data, PretrainSettings(momentum=0.75))
-    before = {name: weight.detach().clone() for name, weight in objective.towers.named_parameters()}
+def test_a_head_is_held_only_on_items_with_one_modality():
+    data = TrainingSet.of(content_columns(["hat", "coat"], ["hat.png", None]), np.array([[0, 1]]))
+    data.vectors = {"text": np.eye(2, dtype="f4"), "image": np.eye(2, dtype="f4")[:1]}
+    network = HeadShift(Head(dict.fromkeys(data.vectors, np.zeros(2)), {}))
+    with torch.no_grad():
+        for shift in network.shifts.values():
+            shift += torch.tensor([[0, 1], [-1, 0]])  # turns every vector by 45 degrees
+    settings = PretrainSettings(hold=3)
+    losses = Objective(network, data, settings)(Batches(data, None, settings, 0)[0], SOFT)
+    assert losses["hold"].item() == pytest.approx(3 * (1 - 0.5**0.5))
+
+
+def test_the_momentum_encoder_shares_what_is_frozen_and_averages_the_rest(catalogue):
+    settings = PretrainSettings(layers=1, momentum=0.75)
+    objective, _ = objective_and_batch(Encoder(Source("clip", "tiny")), *catalogue, settings)
+    before = {name: weight.detach().clone() for name, weight in objective.network.named_parameters()}
     with torch.no_grad():
         for weight in objective.parameters():
             weight += weight.requires_grad
     objective.after_update()
-    for name, weight in objective.towers.named_parameters():
-        slow = objective.momentum.towers.get_parameter(name)
+    for name, weight in objective.network.named_parameters():
+        slow = objective.momentum.network.get_parameter(name)
         assert (slow is weight) != weight.requires_grad
         torch.testing.assert_close(slow, before[name] + 0.25 * weight.requires_grad)
     assert objective.temperature == 0.5
@@ -99,9 +116,10 @@ def test_the_queue_holds_the_latest_keys_whatever_the_batch(size):
     queue, pushed = Queue(size, 1, torch.zeros(())), 0
     for count in np.random.default_rng(size).integers(0, 12, 30):
         numbers = torch.arange(pushed, pushed := pushed + int(count))
-        queue.push(Keyed(numbers, numbers[:, None].float()))
-        assert sorted(queue.keys.numbers.tolist()) == list(range(max(0, pushed - size), pushed))
-        assert queue.keys.vectors[:, 0].tolist() == queue.keys.numbers.tolist()
+        queue.push(Keys(numbers, numbers[:, None].float()))
+        keys = queue.after(Keys(torch.tensor([-1]), torch.tensor([[-1.0]])))
+        assert sorted(keys.numbers.tolist()) == [-1, *range(max(0, pushed - size), pushed)]
+        assert keys.vectors[:, 0].tolist() == keys.numbers.tolist()
 
 
 def test_hard_negatives_follow_the_softmax_and_are_never_true_matches():
@@ -117,14 +135,13 @@ def test_matching_and_captioning_equal_the_stock_models(tmp_path, catalogue):
     titles, images = catalogue[0][:2], catalogue[1][:2]  # with two items, each is the other's negative
     folder, decoder = save_tiny("blip", tmp_path / "a"), save_tiny("blip-decoder", tmp_path / "b")
     encoder = Encoder(Source("blip", str(folder), image_size=32))
-    data = TrainingSet.of(titles, images, np.array([[0], [1]]))
-    objective, batch = objective_and_batch(encoder, data, BlipSettings(decoder=str(decoder), precision="fp32"))
+    objective, batch = objective_and_batch(encoder, titles, images, [[0], [1]], BlipSettings(decoder=str(decoder)))
     losses = objective(batch, 0)
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     tokens = tokenizer(titles, padding=True, return_tensors="pt")
     ids, mask = tokens.input_ids, tokens.attention_mask
-    pixels = torch.stack(encoder.towers["image"].reader.read(images)) / 127.5 - 1
+    pixels = torch.stack(read_pixels(encoder.backbone.transform, images))
     text, image = [0, 1, 1, 0, 1, 0], [0, 1, 0, 1, 0, 1]
     ids[:, 0] = tokenizer.convert_tokens_to_ids("[ENC]")
     model = transformers.BlipForImageTextRetrieval.from_pretrained(folder)

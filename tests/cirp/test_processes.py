@@ -15,35 +15,34 @@ from cirp.training.launch import TORCHRUN_VARIABLE
 QUICK = {"epochs": 2, "batch_size": 7, "queue_size": 13, "learning_rate": 1e-3, "precision": "fp32"}
 
 
-def assert_same_updates(kind, first, second):
+def assert_same_updates(kind, first, second, tolerance=1e-3):
     """Adam turns rounding noise in a gradient of zero into whole steps, so updates are compared as one vector."""
-    start = Encoder(Source(kind, "tiny", image_size=32)).network
-    assert first.tuned == second.tuned
-    updates = [
-        torch.cat(
-            [(w - start.get_parameter(n)).flatten() for n, w in each.tuned_weights().items() if "key.bias" not in n]
-        )
-        for each in (first, second)
-    ]
-    assert (updates[0] - updates[1]).norm() < 1e-3 * updates[0].norm()
-
-
-def test_two_processes_match_one_on_the_joined_batch(tmp_path, catalogue):
-    titles, images, pairs = catalogue
-    titles, images = [None, *titles[1:]], ["absent.png", "absent.png", None, *images[3:]]
-    settings, steps = PretrainSettings(**QUICK, accumulation=2, layers=2), []
-    one, two = Encoder(Source("clip", "tiny")), Encoder(Source("clip", "tiny"))
-    pretrain(one, titles, images, pairs, settings)
-    pretrain(
-        two, titles, images, pairs, settings, Run(tmp_path, devices=2, report=lambda _, done, __: steps.append(done))
+    start, *ends = (
+        torch.cat([weight.cpu().flatten() for name, weight in each.backbone.named_parameters() if "bias" not in name])
+        for each in (Encoder(Source(kind, "tiny", image_size=32)), first, second)
     )
-    assert_same_updates("clip", one, two)
+    assert (ends[0] - ends[1]).norm() < tolerance * (ends[0] - start).norm()
+
+
+TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+
+
+@pytest.mark.parametrize(("device", "tolerance"), [("cpu", 1e-3), pytest.param("cuda", 5e-2, marks=TWO_GPUS)])
+def test_two_processes_match_one_on_the_joined_batch(tmp_path, catalogue, damaged, device, tolerance):
+    titles, images, pairs = catalogue
+    titles, images = [None, *titles[1:]], [damaged, damaged, None, *images[3:]]
+    settings, steps, weights = PretrainSettings(**QUICK, accumulation=2, layers=2), [], range(1, 22)
+    one, two = (Encoder(Source("clip", "tiny"), device) for _ in range(2))
+    pretrain(one, titles, images, pairs, settings, weights=weights)
+    run = Run(tmp_path, devices=2, report=lambda _, done, __: steps.append(done))
+    pretrain(two, titles, images, pairs, settings, run, weights)
+    assert_same_updates("clip", one, two, tolerance)
     assert steps == list(range(7))
 
 
-def test_two_machines_match_one_process_on_blips_three_losses(tmp_path, catalogue, monkeypatch):
-    titles, images = catalogue[0][:4], [*catalogue[1][:3], "absent.png"]
-    # In a batch of three, the second process sometimes holds the bad image alone.
+def test_two_machines_match_one_process_on_blips_three_losses(tmp_path, catalogue, damaged, monkeypatch):
+    titles, images = catalogue[0][:4], [*catalogue[1][:3], damaged]
+    # In a batch of three, the first process sometimes holds the damaged image alone.
     settings = BlipSettings(**QUICK | {"batch_size": 3, "epochs": 4}, decoder="tiny", layers=-1)
     one, two = (Encoder(Source("blip", "tiny", image_size=32)) for _ in range(2))
     finetune(one, titles, images, settings)
@@ -62,7 +61,7 @@ def test_two_machines_match_one_process_on_blips_three_losses(tmp_path, catalogu
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, catalogue):
-    settings = PretrainSettings(**QUICK, checkpoint_seconds=0, augment=True)
+    settings = PretrainSettings(**QUICK, layers=1, checkpoint_seconds=0, augment=True)
     script = f"""
 import os, signal, cirp
 def report(description, done, total):
@@ -79,4 +78,20 @@ cirp.pretrain(cirp.Encoder(cirp.Source("clip", "tiny")), *data, settings, cirp.R
     pretrain(unbroken, *catalogue, settings)
     pretrain(resumed, *catalogue, settings, Run(tmp_path, report=lambda _, done, __: steps.append(done)))
     assert steps == [4, 5, 6]  # an epoch has three
-    torch.testing.assert_close(resumed.tuned_weights(), unbroken.tuned_weights(), atol=0, rtol=0)
+    torch.testing.assert_close(resumed.backbone.state_dict(), unbroken.backbone.state_dict(), atol=0, rtol=0)
+
+
+def test_an_interrupted_head_resumes_and_so_does_dropout(tmp_path, catalogue):
+    def interrupt(description, done, total):
+        if description == "training" and done == 4:
+            raise KeyboardInterrupt
+
+    for layers in (0, 1):
+        settings = PretrainSettings(**QUICK, layers=layers, checkpoint_seconds=0, dropout=True)
+        broken, unbroken, resumed = (Encoder(Source("sentence", "tiny")) for _ in range(3))
+        with pytest.raises(KeyboardInterrupt):
+            pretrain(broken, *catalogue, settings, Run(tmp_path, report=interrupt))
+        assert (tmp_path / "checkpoint.safetensors").exists()
+        pretrain(unbroken, *catalogue, settings)
+        pretrain(resumed, *catalogue, settings, Run(tmp_path))
+        assert (resumed.embed(catalogue[0]) == unbroken.embed(catalogue[0])).all()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import bench
+import cirp.backbones.loading
 import cirp.encoder
 from bench.runs.experiment import model_of
 from cirp.backbones.tiny import save_tiny
@@ -26,6 +27,7 @@ def test_known_content_needs_no_model(tmp_cache, monkeypatch, method):
     items = model.context.corpus.items[:30]
     first = model.embed(items).vectors
     monkeypatch.delattr(cirp.encoder, "Encoder")
+    monkeypatch.delattr(cirp.backbones.loading, "load_backbone")
     again = smoke_model(method, tmp_cache)
     np.testing.assert_array_equal(again.embed(items[::-3]).vectors, first[::-3])
     titles = again.embed(replace(items, images=np.full(30, "", dtype=object))).vectors
@@ -54,6 +56,15 @@ def test_an_image_that_is_unreadable_for_a_moment_is_not_cached_as_damaged(tmp_p
         model.embed(items)
     (tmp_path / "away.jpg").write_bytes(whole)
     assert model.embed(items).present.all()
+
+
+def test_the_precision_is_in_the_key_and_on_the_row(tmp_cache):
+    models = {name: smoke_model("clip", tmp_cache, clip={"precision": name}) for name in ("bf16", "fp32")}
+    rough, exact = (model.embed(model.context.corpus.items[:5]).vectors for model in models.values())
+    assert 1e-4 < np.abs(rough - exact).max() < 0.05
+    assert [model.context.provenance.details["precision"] for model in models.values()] == list(models)
+    automatic = smoke_model("clip", tmp_cache).method
+    assert automatic.resolve("bf16") != automatic.resolve("fp32")
 
 
 def test_a_local_folder_is_used_and_shown_by_its_name(tmp_cache):

@@ -1,1 +1,0 @@
-"""Pretrained two-tower models behind one trainable interface."""
