@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bench.serving.completion import complete as complete
     from bench.serving.exporting import export as export
     from bench.serving.handle import Completer as Completer
+    from bench.serving.page.writing import write_report as write_report
     from bench.serving.proposing import propose as propose
     from bench.studies.study import study as study
     from bench.tuning import tune as tune
@@ -34,6 +35,7 @@ _HOMES = {
     "table": "report.lookup",
     "tune": "tuning",
     "validate": "tuning",
+    "write_report": "serving.page.writing",
 }
 __all__ = list(_HOMES)
 

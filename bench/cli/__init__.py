@@ -15,6 +15,7 @@ from bench.cli import (
     listing,
     lookup,
     propose,
+    report,
     run,
     study,
     tune,
@@ -38,6 +39,7 @@ app.command()(tune.tune)
 app.command()(study.study)
 app.command()(complete.complete)
 app.command()(propose.propose)
+app.command()(report.report)
 app.command()(export.export)
 app.command()(check_method.check_method)
 app.add_typer(data.app, name="data")
