@@ -1,10 +1,8 @@
 """Fine-tune an encoder on items, or pre-train it on related pairs."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,25 +15,9 @@ from cirp.pairs import checked_pairs
 from cirp.settings import BlipSettings, FinetuneSettings, PretrainSettings, TrainSettings
 from cirp.training.data import TrainingSet
 from cirp.training.launch import launch, needs_launch
-from cirp.training.local import train_head, train_layers
-from cirp.training.loop import Report
+from cirp.training.local import train_here
+from cirp.training.loop import Encode, Run
 from cirp.vectors import Array, Modality
-
-Encode: TypeAlias = Callable[[Modality, list[str]], Array]
-
-
-@dataclass(frozen=True)
-class Run:
-    """Where and how a training runs."""
-
-    folder: str | Path | None = None
-    """Gets the loss curves and the checkpoint. A run that was cut short goes on from there."""
-    seed: int = 0
-    devices: int = 1
-    """Processes on this machine: one per GPU, or CPU processes if the encoder is on the CPU. A head needs only one."""
-    report: Report = lambda *_: None
-    encode: Encode | None = None
-    """Stands in for `Encoder.encode` where a head is trained, for a cache that outlives the run."""
 
 
 def pretrain(
@@ -104,38 +86,34 @@ def _train(
 ) -> int:
     if settings.precision == "auto":
         settings = settings.model_copy(update={"precision": native_precision(encoder.device.type)})
-    folder = None if run.folder is None else Path(run.folder)
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
+    if run.folder is not None:
+        Path(run.folder).mkdir(parents=True, exist_ok=True)
     if settings.layers == 0:
-        encode = run.encode or _remembering(encoder, run.report)
+        encode = run.encode or _encoded_once(encoder, run)
         head = starting_head(encoder, columns, encode)
-        data.vectors = {
-            modality: head(modality, encode(modality, values)) for modality, values in data.contents.items()
-        }
-        encoder.heads.append(train_head(head, encoder, data, settings, run.seed, folder, run.report))
+        data.vectors = {kind: head(kind, encode(kind, contents)) for kind, contents in data.contents.items()}
+        train_here(encoder, data, settings, run, head)
     else:
-        encoder.backbone.max_tokens = encoder.backbone.token_limit(settings.max_tokens)
-        encoder.tuned = True
+        encoder.backbone.max_tokens, encoder.tuned = encoder.backbone.token_limit(settings.max_tokens), True
         if needs_launch(run.devices):
-            launch(encoder, data, settings, run.seed, folder, run.report, run.devices)
+            launch(encoder, data, settings, run)
         else:
-            train_layers(encoder, data, settings, run.seed, folder, run.report)
+            train_here(encoder, data, settings, run, head=None)
     return len(data.examples)
 
 
-def _remembering(encoder: Encoder, report: Report) -> Encode:
-    """`Encoder.encode` for each content once, under a progress report."""
-    known: dict[tuple[Modality, str], Array] = {}
+def _encoded_once(encoder: Encoder, run: Run) -> Encode:
+    """`Encoder.encode`, which remembers its answers and reports its progress."""
+    known: dict[Modality, dict[str, Array]] = {"text": {}, "image": {}}
 
     def encode(modality: Modality, contents: list[str]) -> Array:
-        new, done = [content for content in dict.fromkeys(contents) if (modality, content) not in known], 0
+        new, done = [content for content in dict.fromkeys(contents) if content not in known[modality]], 0
 
         def advance(steps: int) -> None:
             nonlocal done
-            report("encoding", done := done + steps, len(new))
+            run.report("encoding", done := done + steps, len(new))
 
-        known.update(zip([(modality, content) for content in new], encoder.encode(modality, new, advance), strict=True))
-        return np.stack([known[modality, content] for content in contents])
+        known[modality].update(zip(new, encoder.encode(modality, new, advance), strict=True))
+        return np.stack([known[modality][content] for content in contents])
 
     return encode

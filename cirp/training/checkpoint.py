@@ -53,5 +53,6 @@ def run_key(encoder: Encoder, data: TrainingSet, settings: TrainSettings, seed: 
     """What a checkpoint must share with the run that takes it up. Images count by name, so that data may move."""
     names = [Path(path).name for path in data.contents.get("image", [])]
     lasting = settings.model_dump(exclude=set(INCIDENTAL))
-    described = [encoder.source.label, lasting, seed, data.contents.get("text"), names, data.weights is None]
-    return hashlib.sha256(json.dumps(described).encode() + data.examples.tobytes()).hexdigest()
+    described = [encoder.source.label, lasting, seed, data.contents.get("text"), names]
+    arrays = b"".join(array.tobytes() for array in (data.examples, data.weights) if array is not None)
+    return hashlib.sha256(json.dumps(described).encode() + arrays).hexdigest()

@@ -15,7 +15,7 @@ from cirp.encoder import Encoder
 from cirp.errors import CirpError
 from cirp.settings import BlipSettings, FinetuneSettings, PretrainSettings, TrainSettings
 from cirp.training.data import TrainingSet
-from cirp.training.loop import Report
+from cirp.training.loop import Run
 from cirp.training.processes import under_torchrun
 
 TORCHRUN_VARIABLE = "CIRP_TORCHRUN"
@@ -31,23 +31,15 @@ def needs_launch(devices: int) -> bool:
     return (devices > 1 or bool(os.environ.get(TORCHRUN_VARIABLE))) and not under_torchrun()
 
 
-def launch(
-    encoder: Encoder,
-    data: TrainingSet,
-    settings: TrainSettings,
-    seed: int,
-    folder: Path | None,
-    report: Report,
-    devices: int,
-) -> None:
+def launch(encoder: Encoder, data: TrainingSet, settings: TrainSettings, run: Run) -> None:
     """On GPUs, the processes take the encoder's and those that follow it."""
     device, first_gpu = encoder.device, encoder.device.index or 0
-    if device.type == "cuda" and devices > (found := torch.cuda.device_count() - first_gpu):
+    if device.type == "cuda" and run.devices > (found := torch.cuda.device_count() - first_gpu):
         raise CirpError(
-            f"{devices} devices were asked for, but from {device} on there are {found} GPUs. Ask for fewer."
+            f"{run.devices} devices were asked for, but from {device} on there are {found} GPUs. Ask for fewer."
         )
-    with TemporaryDirectory(prefix="job-", dir=folder) as scratch:
-        job = Path(scratch).resolve()
+    with TemporaryDirectory(prefix="job-", dir=run.folder) as scratch:
+        job, folder = Path(scratch).resolve(), Path(run.folder or scratch).resolve()
         encoder.to("cpu").save(job / "start")
         torch.cuda.empty_cache()
         arrays = {"examples": data.examples} | ({} if data.weights is None else {"weights": data.weights})
@@ -56,25 +48,25 @@ def launch(
         described = {
             "kind": SETTINGS.index(kind),
             "settings": settings.model_dump(include=set(kind.model_fields)),
-            "seed": seed,
+            "seed": run.seed,
             "device": device.type,
             "first_gpu": first_gpu,
             "contents": data.contents,
-            "folder": str(folder.resolve() if folder else job),
+            "folder": str(folder),
         }
         (job / "job.json").write_text(json.dumps(described), "utf-8")
         try:
-            _torchrun(job, folder or job, devices, report)
+            _torchrun(job, folder, run)
             encoder.backbone.load_state_dict(Encoder.load(job / "trained").backbone.state_dict())
         finally:
             encoder.to(device)
 
 
-def _torchrun(job: Path, folder: Path, devices: int, report: Report) -> None:
+def _torchrun(job: Path, folder: Path, run: Run) -> None:
     options = shlex.split(os.environ.get(TORCHRUN_VARIABLE) or ONE_MACHINE)
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", str(devices), *options]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", str(run.devices), *options]
     command += ["-m", "cirp.training.worker", str(job)]
-    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // devices))}
+    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // run.devices))}
     log = folder / "torchrun.log"
     with (
         log.open("w", encoding="utf-8") as file,
@@ -84,7 +76,7 @@ def _torchrun(job: Path, folder: Path, devices: int, report: Report) -> None:
         try:
             for line in process.stdout:
                 if line.startswith(PROGRESS):
-                    report(*json.loads(line.removeprefix(PROGRESS)))
+                    run.report(*json.loads(line.removeprefix(PROGRESS)))
                 elif line.startswith(FAILURE):
                     kind, message = json.loads(line.removeprefix(FAILURE))
                     if kind == CirpError.__name__:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,18 +18,33 @@ from cirp.training import processes
 from cirp.training.checkpoint import Checkpoint
 from cirp.training.data import Batches
 from cirp.training.objective import Objective
+from cirp.vectors import Array, Modality
 
-Report: TypeAlias = Callable[[str, int, int], None]
-"""Hears a stage's description, the steps done and the steps in all."""
+Encode: TypeAlias = Callable[[Modality, list[str]], Array]
 
 SOFT_RAMP_EPOCHS = 2
 LOG_EVERY = 10
 
 
-def run_loop(objective: Objective, batches: Batches, folder: Path | None, run_key: str, report: Report) -> None:
-    """Train the objective's network in place. `folder` gets the loss curves, and a checkpoint while the run lasts."""
+@dataclass(frozen=True)
+class Run:
+    """Where and how a training runs."""
+
+    folder: str | Path | None = None
+    """Gets the loss curves and the checkpoint. A run that was cut short goes on from there."""
+    seed: int = 0
+    devices: int = 1
+    """Processes on this machine: one per GPU, or CPU processes if the encoder is on the CPU. A head needs only one."""
+    report: Callable[[str, int, int], None] = lambda *_: None
+    """Hears a stage's description, the steps done and the steps in all."""
+    encode: Encode | None = None
+    """Stands in for `Encoder.encode` where a head is trained, for a cache that outlives the run."""
+
+
+def run_loop(objective: Objective, batches: Batches, run: Run, run_key: str) -> None:
+    """Train the objective's network in place."""
     keep_freed_memory()
-    settings, schedule = batches.settings, batches.schedule
+    settings, schedule, folder = batches.settings, batches.schedule, None if run.folder is None else Path(run.folder)
     model: Any = objective
     if processes.count() > 1:  # A batch may lack a modality, and so leave a whole tower unused.
         model = DistributedDataParallel(objective, find_unused_parameters=True, broadcast_buffers=False)
@@ -46,7 +62,7 @@ def run_loop(objective: Objective, batches: Batches, folder: Path | None, run_ke
         pin_memory=objective.temperature.is_cuda,
     )
 
-    report("training", first_step, schedule.steps)
+    run.report("training", first_step, schedule.steps)
     for batch in loader:
         step, done = batch.step, batch.step + 1
         update_start = step - step % settings.accumulation
@@ -80,7 +96,7 @@ def run_loop(objective: Objective, batches: Batches, folder: Path | None, run_ke
             if checkpoint and writes and time.monotonic() - saved_at >= settings.checkpoint_seconds:
                 checkpoint.save(done)
                 saved_at = time.monotonic()
-        report("training", done, schedule.steps)
+        run.report("training", done, schedule.steps)
 
     if checkpoint and curves:
         curves.close()

@@ -13,7 +13,8 @@ from cirp.encoder import Encoder
 from cirp.training import processes
 from cirp.training.data import TrainingSet
 from cirp.training.launch import FAILURE, PROGRESS, SETTINGS
-from cirp.training.local import train_layers
+from cirp.training.local import train_here
+from cirp.training.loop import Run
 
 
 def main(arguments: list[str]) -> None:
@@ -32,7 +33,8 @@ def main(arguments: list[str]) -> None:
         if processes.rank() == 0:
             print(PROGRESS + json.dumps([description, done, total]), flush=True)
 
-    train_layers(encoder, data, SETTINGS[job["kind"]](**job["settings"]), job["seed"], Path(job["folder"]), report)
+    run = Run(job["folder"], job["seed"], report=report)
+    train_here(encoder, data, SETTINGS[job["kind"]](**job["settings"]), run, head=None)
     if processes.rank() == 0:
         encoder.save(folder / "trained")
     distributed.destroy_process_group()

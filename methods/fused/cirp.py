@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from cirp.encoder import Encoder
     from cirp.head import Head
 
-OPTIONS = {"temperature": (0.2, 0.07), "prune_ratio": (0.0, 0.3, 0.6), "strength": (1.0, 0.5, 0.25, 0.0)}
+OPTIONS = {"temperature": (0.2, 0.07), "prune_ratio": (0.0, 0.3, 0.6), "kept_share": (1.0, 0.5, 0.25, 0.0)}
 """What validation queries choose from, for a head. Without them, the first of each applies."""
 
 
@@ -32,7 +32,7 @@ OPTIONS = {"temperature": (0.2, 0.07), "prune_ratio": (0.0, 0.3, 0.6), "strength
 class Choice:
     temperature: float
     prune_ratio: float
-    strength: float
+    kept_share: float
     validation_ndcg: float | None = None
 
     def applied_to(self, settings: PretrainSettings) -> PretrainSettings:
@@ -56,7 +56,7 @@ class Cirp(TunedEncoder):
         """Drop the relations that the graph auto-encoder scores lowest, or random ones."""
         by_strength: bool = True
         """Draw pairs by how strongly the log relates them, so that large orders do not drown the rest."""
-        strength: float | None = Field(None, ge=0, le=1)
+        kept_share: float | None = Field(None, ge=0, le=1)
         """For a head: how much of its training is kept; 0 is none. By default, validation queries choose."""
         temperature: float | None = Field(None, ge=0.001, le=0.5)  # type: ignore[assignment]
         """By default, validation queries choose a head's. Where layers are trained it is learned, from 0.07."""
@@ -136,7 +136,7 @@ class Cirp(TunedEncoder):
         settings = choice.applied_to(self.settings(context))
         self.train(context, lambda run: pretrain(encoder, titles, images, pairs, settings, run, weights))
         if start:
-            encoder.heads[-1] = start.towards(encoder.heads[-1], choice.strength)
+            encoder.heads[-1] = start.towards(encoder.heads[-1], choice.kept_share)
             context.record(**asdict(choice))
 
         if choice.prune_ratio and self.config.pruning == "learned":
@@ -159,24 +159,24 @@ class Cirp(TunedEncoder):
         def score(head: Head) -> float:
             return validation.score(embed_with(lambda c: head(c.modality, before(c)), validation.items, source))
 
-        def at_its_best_strength(choice: Choice) -> Choice:
+        def at_its_best_share(choice: Choice) -> Choice:
             if not len(pairs := graph.pairs(choice.prune_ratio)):
                 return replace(choice, validation_ndcg=None)
             trial, settings = self.starting_encoder(context), choice.applied_to(self.settings(context))
             pretrain(trial, titles, images, pairs, settings, run, graph.weights(pairs))
-            strengths = sorted(options.get("strength", [choice.strength]))  # a tie goes to the least
-            scores = [score(start.towards(trial.heads[-1], strength)) for strength in strengths]
-            return replace(choice, strength=strengths[scores.index(max(scores))], validation_ndcg=max(scores))
+            shares = sorted(options.get("kept_share", [choice.kept_share]))  # a tie goes to the least
+            scores = [score(start.towards(trial.heads[-1], kept_share)) for kept_share in shares]
+            return replace(choice, kept_share=shares[scores.index(max(scores))], validation_ndcg=max(scores))
 
-        best = at_its_best_strength(self._unchosen())
+        best = at_its_best_share(self._unchosen())
         for name in ("temperature", "prune_ratio"):
             for value in options.get(name, ())[1:]:
-                other = at_its_best_strength(replace(best, **{name: value}))
+                other = at_its_best_share(replace(best, **{name: value}))
                 if (other.validation_ndcg or 0) <= (best.validation_ndcg or 0):
                     break
                 best = other
         note = "chosen on validation queries: " + ", ".join(f"{name}={getattr(best, name):g}" for name in options)
-        context.record(note=note if best.strength else f"{note}, so no training is kept")
+        context.record(note=note if best.kept_share else f"{note}, so no training is kept")
         return best
 
     def _unchosen(self) -> Choice:

@@ -43,7 +43,7 @@ def test_layers_start_from_the_fine_tuned_encoder(cirp_on):
     assert off.context.provenance.inputs == ["text", "image"]
 
 
-@pytest.mark.parametrize("settings", [{"itc": False, "cic": False}, {"strength": 0, "prune_ratio": 0}])
+@pytest.mark.parametrize("settings", [{"itc": False, "cic": False}, {"kept_share": 0, "prune_ratio": 0}])
 def test_on_titles_an_untrained_head_is_the_whitened_encoder(cirp_on, shop, settings):
     control = cirp_on(shop, "clip-whitened")
     expected = control.embed(items := control.context.corpus.items).vectors[items.titles != ""]
@@ -60,7 +60,7 @@ def test_its_saved_folder_gives_its_vectors(cirp_on):
 
 
 def test_without_images_it_says_so(cirp_on, shop):
-    provenance = said(cirp_on(shop, prune_ratio=0, strength=1))
+    provenance = said(cirp_on(shop, prune_ratio=0, kept_share=1))
     assert provenance.inputs == ["text", "interactions", "relations"]
     assert provenance.notes == ["starts from frozen clip: no titled images to fine-tune on", "text only"]
 
@@ -74,7 +74,7 @@ def test_validation_queries_choose_the_ratio_and_whether_to_train(cirp_on, shop,
     scripted = replace(model.context.validation(Input.TEXT), score=lambda _: next(left))
     model.context = replace(model.context, _validator=lambda _: scripted, _folder_name=f"chooses-{len(scores)}")
     details = said(model).details
-    assert (details["prune_ratio"], details["strength"]) == chosen and list(left) == []
+    assert (details["prune_ratio"], details["kept_share"]) == chosen and list(left) == []
 
 
 def test_a_pair_from_a_small_order_weighs_more(cirp_on):
@@ -87,12 +87,12 @@ def test_a_pair_from_a_small_order_weighs_more(cirp_on):
 
 
 def test_variants_reuse_the_graph_model_and_the_frozen_vectors(cirp_on, monkeypatch):
-    (first,) = said(cirp_on(prune_ratio=0.5, strength=1)).details["pruning_models"]
+    (first,) = said(cirp_on(prune_ratio=0.5, kept_share=1)).details["pruning_models"]
     assert 1 <= first["settings"]["graph_steps"] <= 5 and 0 < first["validation_recall"] <= 1
     monkeypatch.delattr(cirp.pruning, "score_edges")
     monkeypatch.delattr(cirp.encoder, "load_backbone")
     variants = [{"prune_ratio": 0}, {"prune_ratio": 0.9, "itc": False}, {"prune_ratio": 0.9, "pruning": "random"}]
-    whole, learned, random = (said(cirp_on(**variant, strength=1)).details for variant in variants)
+    whole, learned, random = (said(cirp_on(**variant, kept_share=1)).details for variant in variants)
     assert (
         learned["training_pairs"] == random["training_pairs"] == pytest.approx(whole["training_pairs"] / 10, rel=0.15)
     )
@@ -100,7 +100,7 @@ def test_variants_reuse_the_graph_model_and_the_frozen_vectors(cirp_on, monkeypa
 
 
 def test_each_dataset_of_a_joint_corpus_is_pruned_on_its_own(cirp_on, monkeypatch):
-    model, graphs = cirp_on(prune_ratio=0.3, strength=1), []
+    model, graphs = cirp_on(prune_ratio=0.3, kept_share=1), []
     pairs = np.array([[0, 1], [1, 2], [100, 101], [100, 102]])
     domains = (np.arange(len(model.context.corpus)) >= 100).astype(int)
     monkeypatch.setattr(
@@ -129,7 +129,7 @@ def test_it_is_skipped_where_no_related_items_have_content(cirp_on, shop):
     ],
 )
 def test_other_backbones(cirp_on, encoder, backbone):
-    provenance = said(cirp_on(encoder=encoder, prune_ratio=0, strength=1))
+    provenance = said(cirp_on(encoder=encoder, prune_ratio=0, kept_share=1))
     assert provenance.backbone == backbone
     assert ("image" in provenance.inputs) == (encoder != "sbert") == ("text only" not in provenance.notes)
 
