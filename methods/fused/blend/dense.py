@@ -52,8 +52,8 @@ def embed_densely(blend: BlendModel, items: Items, width: int, context: Context)
 
 
 def _parts(blend: BlendModel, landmarks: Items) -> list[Part]:
-    ((_, parts),) = blend.weighted_parts(landmarks)  # they fit in one chunk
-    return parts
+    purchases = blend.signals.purchases
+    return blend.weights.applied(blend.signals.parts(landmarks, purchases), purchases.sold(landmarks.ids))
 
 
 def _through(rows: Matrix, landmarks: Matrix, mapping: Array) -> Array:

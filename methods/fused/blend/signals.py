@@ -66,14 +66,19 @@ class Signals:
         return bool(log.sequential.all() and np.isnan(log.times).all())
 
     @property
+    def shows_demand(self) -> bool:
+        """Whether validation baskets also show which items nobody wants. Histories and training bundles do not."""
+        return not self.only_histories and not self.context.corpus.interactions.from_bundle.any()
+
+    @property
     def trust(self) -> float:
         """How far to follow what validation queries teach."""
         return self.config.trust_in_histories if self.only_histories else 1
 
     def importance(self, queries: Queries) -> Array:
-        """Best-sellers make up most of a history, but not of a bundle. So there, an item's many queries count less."""
+        """Best-sellers make up most of a history, but not of a bundle. So there, each item counts the same."""
         repeats = np.bincount(queries.targets)[queries.targets]
-        return repeats**-0.5 if self.only_histories else np.ones(len(queries))
+        return 1 / repeats if self.only_histories else np.ones(len(queries))
 
     def group_of(self, part: str) -> str:
         """The name under which `without` leaves a part out."""
@@ -106,8 +111,7 @@ class Signals:
         train, queries, rng = validation.train, validation.lessons, np.random.default_rng(self.context.seed)
         asked = np.isin(np.arange(len(corpus)), queries.targets)
         ranked = asked.copy()
-        # A log's orders also show which items nobody wants. Histories and training bundles do not.
-        if not self.only_histories and not corpus.interactions.from_bundle.any():
+        if self.shows_demand:
             others = rng.permutation(np.flatnonzero(corpus.has(*inputs) & ~asked))
             ranked[others[: min(int(OTHERS_SHARE * len(others)), MOST_OTHERS)]] = True
         if new_items:

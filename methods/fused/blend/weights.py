@@ -15,7 +15,7 @@ from methods.fused.blend.parts import Part, Parts
 from methods.fused.blend.signals import Rehearsal, Signals
 
 QUERIES, RIVALS = 2500, 1500
-DEFAULTS = {"words": 2, "characters": 2, "categories": 0.5, "encoders": 4, "head": 2, "co-purchases": 3}
+DEFAULTS = {"words": 1, "characters": 1, "categories": 0.2, "encoders": 5, "head": 2, "co-purchases": 6}
 """For a log that gives too few validation queries. A group's parts share its weight."""
 EVEN_MIX = {"words": 0.5, "characters": 0.5, "encoders": 3, "head": 1, "co-purchases": 1}
 """One vote each for the titles' terms, the three encoders, the head and the co-purchases, in standardised units."""
@@ -30,9 +30,8 @@ class Weights:
     def learn(cls, signals: Signals) -> Weights:
         rehearsal = signals.rehearse(new_items=False)
         if not rehearsal:
-            defaults = _shared_out(
-                DEFAULTS, signals.parts(signals.context.corpus.items[:0], signals.purchases), signals
-            )
+            names = signals.parts(signals.context.corpus.items[:0], signals.purchases).keys()
+            defaults = _shared_out(DEFAULTS, names, signals)
             return cls(defaults, defaults)
         sold = _learned(rehearsal, signals)
         if not (hidden := signals.rehearse(new_items=True)) or not (new := _learned(hidden, signals)):
@@ -59,7 +58,7 @@ class Weights:
 
 def _learned(rehearsal: Rehearsal, signals: Signals) -> dict[str, float]:
     queries, parts = rehearsal.queries[:QUERIES], dict(rehearsal.parts)
-    if signals.only_histories or signals.context.corpus.interactions.from_bundle.any():
+    if not signals.shows_demand:
         parts.pop("unsold", None)  # every candidate is a target here, so an unsold one would seem a sure bet
     contest = Contest.of(parts, queries, *_rivals(rehearsal, signals.context.seed))
     if not contest.spreads:
