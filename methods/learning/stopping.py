@@ -32,6 +32,8 @@ class TrainingConfig(MethodConfig):
     """Random items that each positive pair is compared with."""
     epochs: int = Field(10, ge=1)
     """How long to train where the log gives too few validation queries to stop early."""
+    min_epochs: int = Field(1, ge=1)
+    """The shortest that early stopping lets training run, unless `max_epochs` is less."""
     max_epochs: int = Field(20, ge=1)
     """The longest that early stopping lets training run."""
     patience: int = Field(3, ge=1)
@@ -77,14 +79,16 @@ class EarlyStopped(Method):
         if validation is None:
             return config.epochs
         learner = self.learner(validation.train, context)
+        unscored = min(config.min_epochs, config.max_epochs) - 1
 
         def scores() -> Iterator[float]:
-            for _ in range(config.max_epochs):
+            for epoch in range(config.max_epochs):
                 learner.train_epoch()
                 advance(1)
-                yield validation.score(self.apply(learner.state(), validation.items))
+                if epoch >= unscored:
+                    yield validation.score(self.apply(learner.state(), validation.items))
 
         with context.progress("choosing epochs (at most)", config.max_epochs) as advance:
             best = stop_early(scores(), config.patience)
         context.record(validation_ndcg=round(best.score, 4))
-        return best.rounds
+        return unscored + best.rounds

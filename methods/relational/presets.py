@@ -65,6 +65,10 @@ class LightGcn(Preset):
         """Adam's step size."""
         batch_size: int = Field(32_768, ge=1)
         """Relations in a step. A small log gets smaller batches, so that an epoch has several steps."""
+        min_epochs: int = Field(10, ge=1)
+        """The shortest that early stopping lets training run. The score pauses after a few epochs, and then rises."""
+        patience: int = Field(2, ge=1)
+        """Epochs without progress on validation before stopping."""
 
     model = "LightGCN"
     profiles: ClassVar = {Profile.SMOKE: SMOKE, Profile.PAPER: {**PAPER, "neighbours": 0}}
