@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, Json, field_validator, model_validator
 
 from methods import Context, Corpus, Embeddings, Family, Input, Items, Profile, Range, register
 from methods.corpus import Array
@@ -50,7 +50,7 @@ class RecboleMethod(EarlyStopped):
 class AnyModelConfig(TrainingConfig):
     model: str = "BPR"
     """The name of one of RecBole's general or sequential models."""
-    settings: dict[str, Any] = Field(default_factory=dict)
+    settings: dict[str, Any] | Json[dict[str, Any]] = Field(default_factory=dict)
     """The model's own settings, under RecBole's names, as in '{"n_layers": 3}'."""
     max_length: int = Field(20, ge=1, le=1024)
     """The longest history of a sequential model."""

@@ -17,7 +17,7 @@ from methods.relational.data import PADDING
 if TYPE_CHECKING:
     from methods.relational.learner import RecboleLearner
 
-PAPER = {**presets.PAPER, "layer_rate_share": 1.0}
+PAPER = {**presets.PAPER, "layer_rate_share": 1.0, "start_averaging": False}
 
 
 class SequenceConfig(presets.PresetConfig):
@@ -37,6 +37,8 @@ class SequenceConfig(presets.PresetConfig):
     """The longest history."""
     dropout: float = Field(0.0, ge=0, lt=1)
     """The chance of dropping an activation."""
+    start_averaging: bool = True
+    """Start the layers as an average of the history's vectors, and not at random as RecBole does."""
 
 
 class SequencePreset(presets.Preset):
@@ -57,16 +59,11 @@ class SequencePreset(presets.Preset):
         return look_up(state["item_embedding.weight"][1:], state["owners"], items.ids)
 
 
-class AveragingConfig(SequenceConfig):
-    start_averaging: bool = True
-    """Start the layers as an average of the history's vectors. From RecBole's random start, they learn popularity."""
-
-
 @register("caser", family=Family.REL_ONLY, needs={Input.INTERACTIONS})
 class Caser(SequencePreset):
     """Convolutions over the latest purchases."""
 
-    class Config(AveragingConfig):
+    class Config(SequenceConfig):
         window: int = Field(3, ge=1, le=100)
         """How many of the latest purchases the convolutions see."""
         layer_rate_share: float = Field(0.01, gt=0)
@@ -77,7 +74,7 @@ class Caser(SequencePreset):
     model = "Caser"
     profiles: ClassVar = {
         Profile.SMOKE: SMOKE,
-        Profile.PAPER: {**PAPER, "window": 20, "start_averaging": False, "dropout": 0.4},
+        Profile.PAPER: {**PAPER, "window": 20, "dropout": 0.4},
     }
 
     def changes(self) -> dict[str, Any]:
@@ -102,7 +99,7 @@ class Caser(SequencePreset):
 class Gru4Rec(SequencePreset):
     """A recurrent network over the purchase history."""
 
-    class Config(AveragingConfig):
+    class Config(SequenceConfig):
         hidden: int = Field(64, ge=1, le=4096)
         """The recurrent state's width."""
         layers: int = Field(1, ge=1, le=8)
@@ -111,7 +108,7 @@ class Gru4Rec(SequencePreset):
     model = "GRU4Rec"
     profiles: ClassVar = {
         Profile.SMOKE: SMOKE,
-        Profile.PAPER: {**PAPER, "hidden": 128, "start_averaging": False, "dropout": 0.3},
+        Profile.PAPER: {**PAPER, "hidden": 128, "dropout": 0.3},
     }
 
     def changes(self) -> dict[str, Any]:
@@ -161,8 +158,14 @@ class SasRec(SequencePreset):
         return {**super().changes(), **sizes, **dropouts, "n_heads": config.heads}
 
     def adjust(self, learner: "RecboleLearner") -> None:
-        """The paper trains SASRec with BCE, which RecBole does not offer."""
+        from torch.nn import init
+
         from methods.learning.pairwise import BceLoss
 
         super().adjust(learner)
-        learner.model.loss_fct = BceLoss()
+        learner.model.loss_fct = BceLoss()  # the paper's loss, which RecBole does not offer
+        if self.config.start_averaging:
+            # Attention starts out even, so it passes on the history's mean. At 4 times, that outweighs the last item.
+            attention = learner.model.trm_encoder.layer[0].multi_head_attention
+            init.eye_(attention.value.weight)
+            init.eye_(attention.dense.weight).detach().mul_(4)
