@@ -9,6 +9,7 @@ from cirp.sources import BLIP_DECODER
 ALL_LAYERS = -1
 INCIDENTAL = frozenset({"workers", "checkpoint_seconds", "gradient_checkpointing"})
 """Settings that never change the trained weights, and so may differ between a run and its continuation."""
+_PAPER_LOSS = {"itc_weight": 1.0, "cic_of_items": False, "temperature": 0.07}
 
 
 class Settings(BaseModel):
@@ -103,6 +104,8 @@ class PretrainSettings(TrainSettings):
     """Contrast each item's image with its own title (Eq. 4). Turning it off also turns off `hold`."""
     cic: bool = True
     """Contrast each item with a related one (Eq. 5)."""
+    cic_of_items: bool = True
+    """CIC contrasts the items' mean vectors, not image with title. Where layers are trained, the default is off."""
     itc_weight: float = Field(default=0.1, gt=0)
     """ITC's weight beside CIC. Where layers are trained, the default is the paper's 1."""
     hold: float = Field(default=6.0, ge=0)
@@ -114,7 +117,7 @@ class PretrainSettings(TrainSettings):
     temperature: float = Field(default=0.2, ge=0.001, le=0.5)
     """For a head it is fixed. Where layers are trained it is learned from here, and the default is 0.07."""
 
-    for_layers: ClassVar[dict[str, Any]] = TrainSettings.for_layers | {"itc_weight": 1.0, "temperature": 0.07}
+    for_layers: ClassVar[dict[str, Any]] = TrainSettings.for_layers | _PAPER_LOSS
 
 
 class GraphSettings(Settings):
@@ -153,5 +156,5 @@ _PAPER: dict[str, Any] = {
 }
 PAPER_CLIP_FT = _PAPER | {"layers": -1, "batch_size": 64, "weight_decay": 0.01}
 PAPER_BLIP_FT = _PAPER | {"layers": -1, "batch_size": 24}
-PAPER_CIRP = _PAPER | {"layers": 6, "batch_size": 16, "itc_weight": 1.0}
+PAPER_CIRP = _PAPER | _PAPER_LOSS | {"layers": 6, "batch_size": 16}
 PAPER_GRAPH: dict[str, Any] = {"graph_search": True, "graph_steps": 5_000}

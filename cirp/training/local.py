@@ -25,7 +25,7 @@ def train_here(encoder: Encoder, data: TrainingSet, settings: TrainSettings, run
     # Pinned memory goes to the current GPU. The loop seeds dropout, which must not reach the caller's generator.
     with torch.cuda.device(device) if gpus else nullcontext(), torch.random.fork_rng(gpus):
         if head:
-            shift = HeadShift(head).to(device)
+            shift = HeadShift(head, data.vectors).to(device)
             run_loop(Objective(shift, data, settings), batches, run, key)
             encoder.heads.append(shift.head())
         else:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+MOST_CONTENTS = 2**31
 RULED_OUT = -1e4
 """A logit far below any cosine over a temperature. Minus infinity would turn a label of 0 into NaN."""
 
@@ -35,6 +36,19 @@ class Item(NamedTuple):
     v: View
     t: View
 
+    def x(self) -> View:
+        """The item's own vector (Eq. 8), under a number for its title and image together."""
+        v, t = self
+        if v is t:
+            return t
+
+        def numbers(first: Tensor, second: Tensor) -> Tensor:
+            return first * MOST_CONTENTS + second
+
+        keys = Keys(numbers(v.keys.numbers, t.keys.numbers), functional.normalize(v.keys.vectors + t.keys.vectors))
+        online, momentum = functional.normalize(v.online + t.online), functional.normalize(v.momentum + t.momentum)
+        return View(numbers(v.numbers, t.numbers), online, momentum, keys)
+
 
 @dataclass(frozen=True)
 class Losses:
@@ -51,6 +65,10 @@ class Losses:
     def cic(self, i: Item, j: Item) -> Tensor:
         """Cross-item contrast (Eq. 5)."""
         return self.contrast(i.v, j.t) + self.contrast(i.t, j.v)
+
+    def cic_of_items(self, i: Item, j: Item) -> Tensor:
+        """Not the paper's: Eq. 5 between the vectors that are ranked in the end. On titles alone, it is Eq. 5."""
+        return 2 * self.contrast(i.x(), j.x())
 
     def contrast(self, a: View, b: View) -> Tensor:
         """ALBEF's Contrast: the mean of the two directions."""

@@ -1,15 +1,17 @@
 """The two things that can be trained. Each gives unit vectors for a modality's inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from cirp.backbones.backbone import Backbone
-from cirp.head import Head
-from cirp.vectors import Modality
+from cirp.head import FITTED_ITEMS, Head
+from cirp.vectors import MODALITIES, Array, Modality
+from cirp.whitening import Whitening
 
 
 class TopLayers(nn.Module):
@@ -39,19 +41,31 @@ class TopLayers(nn.Module):
 class HeadShift(nn.Module):
     """What training adds to a new head. Its inputs are that head's vectors, and at first it changes nothing."""
 
-    def __init__(self, start: Head) -> None:
+    def __init__(self, start: Head, vectors: Mapping[Modality, Array]) -> None:
         super().__init__()
         self.start, self.width = start, len(next(iter(start.means.values())))
-        self.shifts = nn.ParameterDict({modality: torch.zeros(self.width, self.width) for modality in start.means})
+        self.shifts = nn.ParameterDict({modality: torch.zeros(self.width, self.width) for modality in vectors})
+        for modality, rows in vectors.items():
+            self.register_buffer(modality, _equalising(rows[:FITTED_ITEMS]))
 
     def forward(self, modality: Modality, vectors: Tensor) -> Tensor:
         vectors = vectors.to(self.shifts[modality])
-        return _unit(vectors + vectors @ self.shifts[modality])
+        return _unit(vectors + vectors @ self.get_buffer(modality) @ self.shifts[modality])
 
     def head(self) -> Head:
-        """Both maps are linear, so they fold into one matrix."""
-        start = self.start.matrices
-        return Head(self.start.means, {m: start[m] + start[m] @ self.shifts[m].numpy(force=True) for m in start})
+        """All the maps are linear, so they fold into one matrix."""
+        matrices = dict(self.start.matrices)
+        for modality in MODALITIES:
+            if modality in self.shifts:
+                shift = (self.get_buffer(modality) @ self.shifts[modality]).numpy(force=True)
+                matrices[modality] = matrices[modality] + matrices[modality] @ shift
+        return Head(self.start.means, matrices)
+
+
+def _equalising(vectors: Array) -> Tensor:
+    """Gives all directions the same variance, so that the shift learns from fine ones as fast as from broad ones."""
+    matrix = Whitening.fit(vectors, power=0.5).matrix
+    return torch.from_numpy(matrix / (np.linalg.norm(vectors @ matrix, axis=1).mean() or 1))
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class Objective(nn.Module):
             if settings.itc and (settings.layers or i.v is not i.t):
                 terms["itc"] = settings.itc_weight * (losses.itc(i) + losses.itc(j))
             if settings.cic:
-                terms["cic"] = losses.cic(i, j)
+                terms["cic"] = losses.cic_of_items(i, j) if settings.cic_of_items else losses.cic(i, j)
             if settings.itc and settings.layers == 0:
                 terms["hold"] = settings.hold * _drift(batch, online)
         else:

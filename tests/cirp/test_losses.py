@@ -13,7 +13,7 @@ from cirp.encoder import content_columns
 from cirp.head import Head
 from cirp.training.data import Batches, TrainingSet
 from cirp.training.local import layers_objective
-from cirp.training.losses import Keys, Losses, View
+from cirp.training.losses import Item, Keys, Losses, View
 from cirp.training.matching import matching_pairs
 from cirp.training.momentum import Queue
 from cirp.training.networks import HeadShift
@@ -31,10 +31,12 @@ def objective_and_batch(encoder, titles, images, groups, settings):
 def test_without_momentum_contrast_is_open_clips_loss():
     from open_clip import ClipLoss
 
-    images, titles = normalize(torch.randn(2, 5, 8, generator=torch.Generator().manual_seed(0)), dim=2)
-    v, t = (View(n, x, x, Keys(n, x)) for n, x in ((torch.arange(5), images), (torch.arange(5, 10), titles)))
-    ours = Losses(torch.tensor(0.1), soft_weight=0).contrast(v, t).mean()
-    torch.testing.assert_close(ours, ClipLoss()(images, titles, torch.tensor(10.0)))
+    vectors = normalize(torch.randn(4, 5, 8, generator=torch.Generator().manual_seed(0)), dim=2)
+    views = [View(n, x, x, Keys(n, x)) for n, x in zip(torch.arange(20).view(4, 5), vectors, strict=True)]
+    losses, i, j = Losses(torch.tensor(0.1), soft_weight=0), Item(*views[:2]), Item(*views[2:])
+    torch.testing.assert_close(losses.itc(i).mean(), ClipLoss()(*vectors[:2], torch.tensor(10.0)))
+    x_i, x_j = normalize(vectors[:2].mean(0)), normalize(vectors[2:].mean(0))
+    torch.testing.assert_close(losses.cic_of_items(i, j).mean(), 2 * ClipLoss()(x_i, x_j, torch.tensor(10.0)))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,8 @@ def test_value_and_gradient(catalogue, pictured, itc, cic):
 def test_a_head_is_held_only_on_items_with_one_modality():
     data = TrainingSet.of(content_columns(["hat", "coat"], ["hat.png", None]), np.array([[0, 1]]))
     data.vectors = {"text": np.eye(2, dtype="f4"), "image": np.eye(2, dtype="f4")[:1]}
-    network = HeadShift(Head(dict.fromkeys(data.vectors, np.zeros(2)), {}))
+    network = HeadShift(Head(dict.fromkeys(data.vectors, np.zeros(2)), {}), data.vectors)
+    network.text = network.image = torch.eye(2)
     with torch.no_grad():
         for shift in network.shifts.values():
             shift += torch.tensor([[0, 1], [-1, 0]])  # turns every vector by 45 degrees

@@ -7,8 +7,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from cirp import BlipSettings, CirpError, Encoder, FinetuneSettings, PretrainSettings, Run, Source, finetune, pretrain
 from cirp.backbones.tiny import save_tiny
 from cirp.encoder import content_columns
+from cirp.head import Head
 from cirp.settings import PAPER_CIRP
 from cirp.training.data import Batches, TrainingSet
+from cirp.training.networks import HeadShift
 
 QUICK = {"layers": 1, "epochs": 2, "batch_size": 8, "queue_size": 13, "learning_rate": 1e-3, "precision": "fp32"}
 LONG = QUICK | {"epochs": 40, "rate_decay": 1, "momentum": 0.5, "learning_rate": 5e-3, "max_tokens": 12}
@@ -101,6 +103,15 @@ def test_a_head_starts_whitened_and_encodes_each_content_once(tmp_path, catalogu
     vectors = Encoder.load(tmp_path).embed(titles)
     np.testing.assert_allclose(vectors @ vectors.T, whitened @ whitened.T, atol=1e-4)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cirp.json", "heads.safetensors"]
+
+
+def test_a_head_folds_into_one_matrix():
+    vectors = np.random.default_rng(0).normal(size=(20, 4)).astype("f4") * np.float32([1, 2, 3, 4])
+    start = Head.untrained({"text": vectors}, earlier=[])
+    network = HeadShift(start, {"text": (inputs := start("text", vectors))})
+    torch.nn.init.normal_(network.shifts["text"], generator=torch.Generator().manual_seed(0))
+    expected = network("text", torch.from_numpy(inputs)).detach()
+    np.testing.assert_allclose(network.head()("text", vectors), expected, atol=1e-5)
 
 
 def test_an_item_is_the_mean_of_what_it_has(catalogue, damaged):

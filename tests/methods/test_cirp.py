@@ -139,5 +139,10 @@ def test_the_paper_profile_holds_the_papers_settings():
     shared = {"learning_rate": 3e-5, "rate_decay": 0.9, "weight_decay": 0.05, "epochs": 10, "max_steps": 0}
     contrast = {"momentum": 0.995, "queue_size": 57_600, "soft_weight": 0.4, "temperature": 0.07, "max_tokens": 30}
     assert (shared | contrast | {"batch_size": 16, "layers": 6, "graph_search": True}).items() <= plan.config.items()
-    assert {"itc_weight": 1, "by_strength": False, "prune_ratio": 0.3}.items() <= plan.config.items()
+    assert {
+        "itc_weight": 1,
+        "cic_of_items": False,
+        "by_strength": False,
+        "prune_ratio": 0.3,
+    }.items() <= plan.config.items()
     assert (shared | {"batch_size": 24, "layers": -1}).items() <= plan.prerequisites["blip-ft"].config.items()
