@@ -36,8 +36,8 @@ def backtest(
 ) -> pd.DataFrame:
     """A row for the method's proposals, and one for each rival that obeys the same rules.
 
-    In the test period: how many of the `bundles` were `bought` whole, in how many `orders`, how many orders `chance`
-    explains, and the `median_lift`.
+    In the test period: how many of the `bundles` were `bought` whole, in how many `orders`, by how many `customers`,
+    and how many orders `chance` explains. The last three are sums over the bundles.
     """
     check_shape(size, count)
     experiment = Experiment.warm(method, dataset, seed, **options)
@@ -59,9 +59,9 @@ def _backtest(experiment: Experiment, report: Report, assortment: Assortment, si
     rows = []
     for name, bundles in sources.items():
         found = later.support(bundles)
-        lift = np.median(np.nan_to_num(found.lift)) if len(bundles) else np.nan
-        rows.append((name, len(bundles), (found.orders > 0).sum(), found.orders.sum(), found.expected.sum(), lift))
-    return pd.DataFrame(rows, columns=["source", "bundles", "bought", "orders", "chance", "median_lift"])
+        totals = (found.orders > 0).sum(), found.orders.sum(), found.customers.sum(), found.expected.sum()
+        rows.append((name, len(bundles), *totals))
+    return pd.DataFrame(rows, columns=["source", "bundles", "bought", "orders", "customers", "chance"])
 
 
 def _frequent(shop: Shop, size: int) -> Array:

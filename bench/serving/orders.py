@@ -33,7 +33,9 @@ class Support:
 
         Since the weakest member decides, a strong pair gains nothing from a best-seller that is in every basket.
         """
-        ratio = np.maximum(self.orders / self.expected.clip(1e-9), 1)
+        ratio = np.maximum(
+            self.orders / (self.expected + 1), 1
+        )  # the 1 keeps a few orders of rare products from winning
         return (self.customers - 1).clip(0) * (np.log(ratio) - 1 + 1 / ratio)
 
 

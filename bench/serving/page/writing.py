@@ -40,7 +40,8 @@ def write_report(
     setup = make_setup(**options)
     (task,) = make_tasks(setup, [dataset])
     tables = _tables(Path(out), task.source, board_of(setup, task).facts.fingerprint)
-    verdict, board = Verdict.of(tables["warm"]), tables["warm"].board
+    standings = tables["supervised" if with_bundles and "supervised" in tables else "warm"]
+    verdict, board = Verdict.of(standings), standings.board
     options["profile"] = options.get("profile") or board.conditions.profile
     best = verdict.best.row
     experiment = Experiment.warm(method or best.latest.method, dataset, **options)
@@ -62,6 +63,7 @@ def write_report(
         board=board,
         verdict=verdict,
         floor=FLOOR,
+        with_bundles=with_bundles,
         best_for_new=cold.leader if cold and cold.scored and cold.has_leader else None,
         examples=examples,
         examples_by=experiment.method if method else best.label,
