@@ -26,7 +26,7 @@ from methods.errors import UserError
 
 Bundles = Path | str | Mapping[str, Iterable[str]]
 """The path of a table with `bundle_id` and `item_id`, or each bundle's item ids under its name."""
-MOST_ROWS = 20_000_000
+MOST_ROWS, MOST_COMPLEMENTS = 20_000_000, 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Request:
     ) -> "Request":
         if k < 1:
             raise UserError(f"k is {k}. Ask for 1 or more completions.")
+        if complements and k > MOST_COMPLEMENTS:
+            raise UserError(f"k is {k}. With --complements, ask for at most {MOST_COMPLEMENTS}.")
         if (items is not None) + (bundles is not None) + every_item != 1:
             raise UserError("Give one of --items A,B, --bundles FILE and --every-item.")
         if every_item:

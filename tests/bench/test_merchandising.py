@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bench
-from bench.data.importing import Export, Split, import_export
+from bench.data.importing import Export, import_export
 from bench.serving.kinds import Kinds
 from bench.serving.orders import Orders
 from bench.vectors import read_vectors
@@ -37,14 +37,14 @@ EARLIER = (
 LATEST = ["turkey cranberry"] * 5 + ["tea scone jam"] * 2 + ["spaghetti sauce"]
 
 
-def write_grocer(folder, orders, test_share=0.2):
+def write_grocer(folder, orders, products=PRODUCTS):
     start = pd.Timestamp("2024-01-01")
     lines = [(f"o{n}", item, start + pd.Timedelta(days=n)) for n, order in enumerate(orders) for item in order.split()]
     pd.DataFrame(lines, columns=["order_id", "item_id", "timestamp"]).to_csv(folder / "orders.csv", index=False)
-    products = [(item, *content) for item, content in PRODUCTS.items()]
+    products = [(item, *content) for item, content in products.items()]
     pd.DataFrame(products, columns=["item_id", "title", "category"]).to_csv(folder / "products.csv", index=False)
     export = Export(folder / "orders.csv", folder / "products.csv")
-    import_export(export, folder / "grocer", split=Split(test_share=test_share))
+    import_export(export, folder / "grocer", overwrite=True)
     return folder / "grocer"
 
 
@@ -131,6 +131,21 @@ def test_an_export_is_never_scored_on_orders_that_it_saw(grocer, tmp_path):
     # The orders that come after the export are a fair test of it.
     later = write_grocer(tmp_path, EARLIER + LATEST + ["turkey cranberry"] * 10)
     assert score("all.parquet", later)["recall@10"].tolist() == [1]
+
+
+def test_next_weeks_export_encodes_only_the_new_titles(plugin, tmp_path):
+    body = f"""
+        def encode(rows):
+            with open({str(tmp_path / "encoded")!r}, "a") as log:
+                print(len(rows), file=log)
+            return np.ones((len(rows), 2))
+        return Embeddings(context.by_content("titles", items.titles, encode))
+    """
+    options = {"plugins": [plugin("reader", body)], "overwrite": True}
+    bench.export(write_grocer(tmp_path, LATEST), "reader", tmp_path / "v.npz", **options)
+    next_week = write_grocer(tmp_path, [*LATEST, "tea honey"], PRODUCTS | {"honey": ("Wild honey", "Spreads")})
+    bench.export(next_week, "reader", tmp_path / "v.npz", **options)
+    assert (tmp_path / "encoded").read_text().split() == [str(len(PRODUCTS)), "1"]
 
 
 def test_curated_bundles_can_be_learned_and_are_then_not_scored(tmp_path):
