@@ -41,8 +41,11 @@ class Measured:
     def hits(self) -> Array:
         return self.ranks.recall(20)
 
-    def scores(self) -> dict[str, float]:
-        return {"R@20": round(float(self.hits.mean()), 6), "N@20": round(float(self.ranks.ndcg(20).mean()), 6)}
+    def cells(self) -> dict[str, Any]:
+        start = design()["choice_note"]
+        chosen = [note.removeprefix(start) for note in self.provenance.notes if note.startswith(start)]
+        scores = {"R@20": round(float(self.hits.mean()), 6), "N@20": round(float(self.ranks.ndcg(20).mean()), 6)}
+        return scores | {"chosen on validation queries": "; ".join(chosen)}
 
 
 @dataclass
@@ -73,7 +76,9 @@ class Lab:
         )
         if method == subject and (about := measured.provenance).details.get("training_pairs"):
             said = map(without_paths, [f"backbone {about.backbone}", *about.notes])
-            self.notes += [note for note in said if note not in self.notes]
+            self.notes += [
+                note for note in said if note not in self.notes and not note.startswith(design()["choice_note"])
+            ]
         say(f"{label}: R@20 {measured.hits.mean():.4f}")
         return measured
 

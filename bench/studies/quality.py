@@ -22,7 +22,10 @@ def ablation(lab: Lab) -> Findings:
         "CIRP": "full",
     }
     found = {model: lab.measure(arm) for model, arm in arms.items()}
-    return [{"model": model, **each.scores()} for model, each in found.items()], [
+    lab.notes.append("-ITC&CIC has all of CIRP but the relations, so only a gain over that row is due to them")
+    if found["CIRP"].provenance.details.get(design()["ratio_setting"]) == 0:
+        lab.notes.append("validation queries chose no pruning, so -RP is CIRP itself")
+    return [{"model": model, **each.cells()} for model, each in found.items()], [
         claim_beats("ITC and CIC together beat the encoder that they start from", found["CIRP"], found["-ITC&CIC"]),
         claim_beats("Without ITC, CIRP is worse", found["CIRP"], found["-ITC"]),
         claim_beats("CIC alone is worse than no pre-training at all", found["-ITC&CIC"], found["-ITC"]),
@@ -39,7 +42,7 @@ def cold(lab: Lab) -> Findings:
             f"{model}, {trained}": lab.measure(arm, trained=trained, asked="cold") for trained in ("warm", "cold")
         }
     unseen, seen = found["CIRP-RP, cold"], found["CIRP-RP, warm"]
-    return [{"model": model, **each.scores()} for model, each in found.items()], [
+    return [{"model": model, **each.cells()} for model, each in found.items()], [
         claim_beats(
             "On unseen items, CIRP still beats the encoder that it starts from", unseen, found["fine-tuned, cold"]
         ),
@@ -64,7 +67,7 @@ def pruning(lab: Lab) -> Findings:
         {
             "pruning": kind,
             "ratio": ratio,
-            **each.scores(),
+            **each.cells(),
             "training pairs": each.provenance.details["training_pairs"],
             "training seconds": round(float(each.provenance.details["train_seconds"]), 1),
         }
@@ -72,6 +75,7 @@ def pruning(lab: Lab) -> Findings:
     ]
     whole, most, middle = found["none", 0.0], found["learned", ratios[-1]], ratios[len(ratios) // 2]
     share = most.provenance.details["train_seconds"] / max(whole.provenance.details["train_seconds"], 1e-9)
+    bounded = bool(lab.setup.plan(design()["subject"]).config[design()["step_bound_setting"]])
     return rows, [
         claim_beats(f"Light pruning ({ratios[0]:.0%}) raises the score", found["learned", ratios[0]], whole),
         claim_higher(
@@ -83,8 +87,8 @@ def pruning(lab: Lab) -> Findings:
         ),
         Claim(
             statement=f"Pruning {ratios[-1]:.0%} cuts training to about a tenth (taken as under a fifth)",
-            verdict="held" if share < 0.2 else "did not hold",
-            evidence=f"{share:.0%} of the time",
+            verdict="not settled" if bounded else "held" if share < 0.2 else "did not hold",
+            evidence=f"{share:.0%} of the time" + ", but this profile bounds the number of steps" * bounded,
         ),
         claim_beats(
             f"Learned pruning removes noise first: at {middle:.0%} it beats random pruning",
