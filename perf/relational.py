@@ -43,6 +43,7 @@ def _race(method: str, data_dir: Path) -> Comparison:
     validation = model.context.validation(Input.RELATIONS)
     assert validation is not None
     learner = model.method.learner(validation.train, model.context)
+    learner.batches()  # sets up what the first epoch would
     curve = _curve(learner.train_epoch, partial(_score, model.method, learner, validation))
     ours = list(islice(curve, model.method.config.max_epochs))
     level = LEVEL * max(score for _, score in ours)

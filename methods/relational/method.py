@@ -1,7 +1,7 @@
 """The method `recbole`, which runs any of RecBole's models that needs only the log."""
 
 import json
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, Json, field_validator, model_validator
 
@@ -48,9 +48,9 @@ class RecboleMethod(EarlyStopped):
 
 
 class AnyModelConfig(TrainingConfig):
-    model: str = "BPR"
+    model: Literal[tuple(models.WORKING)] = "BPR"  # type: ignore[valid-type]
     """The name of one of RecBole's general or sequential models."""
-    settings: dict[str, Any] | Json[dict[str, Any]] = Field(default_factory=dict)
+    settings: dict[str, Any] | Json[dict[str, Any]] = Field({})
     """The model's own settings, under RecBole's names, as in '{"n_layers": 3}'."""
     max_length: int = Field(20, ge=1, le=1024)
     """The longest history of a sequential model."""
@@ -67,10 +67,10 @@ class AnyModelConfig(TrainingConfig):
     patience: int = Field(5, ge=1)
     """Epochs without progress on validation before stopping."""
 
-    @field_validator("model")
+    @field_validator("model", mode="before")
     @classmethod
-    def _known_model(cls, given: str) -> str:
-        name = {name.lower(): name for name in (*models.WORKING, *models.REFUSED)}.get(given.lower())
+    def _known_model(cls, given: Any) -> str:
+        name = {name.lower(): name for name in (*models.WORKING, *models.REFUSED)}.get(str(given).lower())
         if name is None:
             raise ValueError(
                 f"RecBole has no such general or sequential model. Choose from {', '.join(models.WORKING)}"
