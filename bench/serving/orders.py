@@ -10,8 +10,9 @@ from methods.baskets import marks
 from methods.corpus import Array, Interactions
 from methods.embeddings import scale_rows
 
-FEW = 10
-"""One shared order is a coincidence, unless it has at most so many items, and the seed at most so many orders."""
+CUSTOMERS, FEW = 3, 10
+"""A pair that fewer than 3 customers bought may be a coincidence. But where the seed has at most 10 orders, any of
+those with at most 10 items counts."""
 BLOCK = 1_000
 
 
@@ -69,8 +70,16 @@ class Orders:
 
     def bought_with(self, seeds: sparse.csr_array) -> sparse.csr_array:
         """For each row of seeds, marks the products that were bought with one of them more than by coincidence."""
-        counted_once, counted_again = (seeds @ each > 0 for each in (self.holding, self._telling))
-        return (counted_once.astype(np.float32) + counted_again) @ self.contents >= 2
+        held = (seeds @ self.holding).tocoo()
+        # A row for each query and each of its customers, so that a customer's habit counts once.
+        _, first, rows = np.unique(
+            held.row.astype(np.int64) * len(self) + self.customers[held.col], return_index=True, return_inverse=True
+        )
+        by_customer = (marks(rows, held.col, len(self)) @ self.contents).sign()
+        of_query = sparse.csr_array(
+            (np.ones(len(first), np.float32), (held.row[first], np.arange(len(first)))), (seeds.shape[0], len(first))
+        )
+        return (of_query @ by_customer >= CUSTOMERS) + (seeds @ self._telling @ self.contents > 0)
 
     def overlaps(self, bundles: Array) -> sparse.csr_array:
         """Bundles by orders: bit i is set if the order holds member i. `bundles` has a row of products for each."""

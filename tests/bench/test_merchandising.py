@@ -1,10 +1,12 @@
 """A grocer so small that every answer can be worked out by hand."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import bench
 from bench.data.importing import Export, import_export
@@ -181,6 +183,10 @@ def test_neither_a_best_seller_nor_one_customers_habit_makes_a_bundle():
     support = Orders.of(log, np.arange(10)).support(np.array([[0, 1, 2], [0, 1, 3], [4, 5, 6]]))
     assert (support.orders.tolist(), support.customers.tolist()) == ([5, 5, 9], [5, 5, 1])
     assert support.expected[1] == pytest.approx(10 * 45 / len(items))
+    seeds = sparse.csr_array(np.eye(10, dtype=np.float32)[[0, 3]])
+    for customers, expected in [(users, [[0, 1, 2, 3], [0, 1, 3, 7]]), (0 * users, [[0, 1, 2, 3], []])]:
+        bought = Orders.of(replace(log, users=customers), np.arange(10)).bought_with(seeds).toarray()
+        assert [np.flatnonzero(row).tolist() for row in bought] == expected
     assert support.surprise[0] > 3 * support.surprise[1] > support.surprise[2] == 0
 
 
