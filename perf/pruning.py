@@ -13,7 +13,8 @@ RATIO = 0.5
 
 
 def compare(data_dir: Path) -> list[Comparison]:
-    return [_compare_selection(load_corpus("food", data_dir).relations.pairs)]
+    _, edges = np.unique(load_corpus("food", data_dir).relations.pairs, return_inverse=True)
+    return [_compare_selection(edges)]
 
 
 def _compare_selection(edges: Array) -> Comparison:

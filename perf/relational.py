@@ -1,4 +1,4 @@
-"""The six relation-only models: time to the same validation quality on grocery.
+"""The six relation-only models: time to the same validation quality.
 
 The baseline is the same method with `quick` off, so RecBole's loader and `calculate_loss` train the same model on the
 same data, with the same optimiser. It is tried with several batch sizes, and its quickest counts.
@@ -18,8 +18,15 @@ from methods import Embeddings, Input, Validation
 from methods.learning.pairwise import step
 from perf.comparison import Comparison
 
-DATASET = "grocery"
-METHODS = ("mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec")
+DATASETS = {
+    "mfbpr": "food",
+    "lightgcn": "grocery",
+    "sgl": "grocery",
+    "caser": "food",
+    "gru4rec": "food",
+    "sasrec": "food",
+}
+"""Where each method scores well above `popularity`."""
 BASELINE_BATCHES = {"sgl": (1024, 4096)}
 """SGL's contrast holds a batch-by-items matrix several times over, so it cannot have the others' batches."""
 USUAL_BATCHES = (4096, 32_768)
@@ -35,11 +42,11 @@ Curve = Iterator[tuple[float, float]]
 
 
 def compare(data_dir: Path) -> list[Comparison]:
-    return [_race(method, data_dir) for method in METHODS]
+    return [_race(method, data_dir) for method in DATASETS]
 
 
 def _race(method: str, data_dir: Path) -> Comparison:
-    model: Any = model_of(method, DATASET, data_dir=data_dir)
+    model: Any = model_of(method, DATASETS[method], data_dir=data_dir)
     validation = model.context.validation(Input.RELATIONS)
     assert validation is not None
     learner = model.method.learner(validation.train, model.context)
@@ -55,13 +62,15 @@ def _race(method: str, data_dir: Path) -> Comparison:
     quality = f"N@20 {level:.4f}, where popularity has {_popularity(validation):.4f}"
     if their_score < level:
         quality += f"; the baseline reached only {their_score:.4f}"
-    return Comparison(f"`{method}`", "RecBole's loader and loss", our_seconds, their_seconds, 5, quality, NOTE)
+    return Comparison(
+        f"`{method}` on {DATASETS[method]}", "RecBole's loader and loss", our_seconds, their_seconds, 5, quality, NOTE
+    )
 
 
 def _stock_run(method: str, size: int, validation: Validation, level: float, data_dir: Path) -> tuple[float, float]:
     """The seconds until RecBole's training reaches `level` or runs out of time, and its best score."""
     overrides = {method: {"quick": False, "negatives": 1, "batch_size": size}}
-    model: Any = model_of(method, DATASET, data_dir=data_dir, overrides=overrides)
+    model: Any = model_of(method, DATASETS[method], data_dir=data_dir, overrides=overrides)
     learner = model.method.learner(validation.train, model.context)
     learner.loader  # noqa: B018  (built now, since set-up is not timed)
     batches = (batch for _ in count() for batch in learner.batches())

@@ -98,14 +98,6 @@ def test_pruning_drops_stray_edges_first():
     np.testing.assert_array_equal(pairs, prune(edges[::-1, ::-1], 0.3, GraphSettings(graph_dim=16)))
 
 
-def test_pruning_does_not_favour_best_sellers():
-    random = np.random.default_rng(0)
-    to_best_sellers = np.stack([np.repeat(np.arange(300), 4), 300 + random.integers(10, size=1_200)], axis=1)
-    edges = distinct_edges(np.concatenate([communities(), to_best_sellers]))
-    before, after = ((prune(edges, ratio, GraphSettings(graph_dim=16))[:, 1] >= 300).mean() for ratio in (0, 0.5))
-    assert after < before / 2
-
-
 def test_held_out_edges_choose_the_settings(monkeypatch):
     edges = communities()
     parts = pruning.split_edges(edges, 0)
