@@ -16,6 +16,8 @@ Matrix: TypeAlias = Any
 
 Similarity: TypeAlias = Literal["cosine", "dot"]
 
+NORM_ROWS = 16_384
+
 
 @dataclass(frozen=True)
 class Embeddings:
@@ -93,7 +95,10 @@ def unit_rows(matrix: Matrix) -> Matrix:
 def row_norms(matrix: Matrix) -> Array:
     if isinstance(matrix, np.ndarray):
         return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
-    return np.sqrt(np.asarray(matrix.astype(np.float64).power(2).sum(axis=1)).ravel())
+    # In slices, since squaring makes two copies of twice the size.
+    rows, starts = matrix.tocsr(), range(0, max(matrix.shape[0], 1), NORM_ROWS)
+    squares = [rows[start : start + NORM_ROWS].astype(np.float64).power(2).sum(axis=1) for start in starts]
+    return np.sqrt(np.asarray(np.concatenate(squares)).ravel())
 
 
 def scale_rows(matrix: Matrix, factors: Array) -> Matrix:

@@ -19,7 +19,7 @@ from methods.records import fitted_record
 
 FITTED_ITEMS = 40_000
 """Content is fitted on at most this many items, the best-sellers, so that the cost does not grow beyond."""
-ENCODER_NUMBERS = 60_000_000
+ENCODER_NUMBERS = 30_000_000
 """The most numbers that the encoders may add to a catalogue's vectors. A large one keeps only their main directions."""
 CHUNK = 8192
 HIDDEN_SHARE = 1 / 3

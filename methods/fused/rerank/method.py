@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -28,20 +27,14 @@ class Rerank(OnBlend):
 
         blend = self.blend(context)
         ranker = fitted_record(context, "ranker", Ranker, lambda: train(blend, self.config, context))
-        embeddings = blend.embed(items)
         if not ranker.trees:
-            return embeddings
+            return blend.embed(items)
         trees, signals = Booster(model_str=ranker.trees), blend.signals
-
-        @cache  # an export never asks for it
-        def evidence() -> Evidence:
-            return Evidence.of(items, signals.parts(items, signals.purchases), blend.weights, signals.purchases, corpus)
+        evidence = Evidence.of(items, signals.parts(items, signals.purchases), blend.weights, signals.purchases, corpus)
 
         def reorder(seeds: Array, shortlists: Array) -> Array:
-            blocks = evidence().features(seeds, shortlists)
-            corrections = np.concatenate([trees.predict(np.concatenate(block)) for block in blocks]).reshape(
-                shortlists.shape
-            )
-            return head_start(np.arange(shortlists.shape[1])) + signals.trust * corrections
+            corrections = [trees.predict(np.concatenate(block)) for block in evidence.features(seeds, shortlists)]
+            correction = np.concatenate(corrections).reshape(shortlists.shape)
+            return head_start(np.arange(shortlists.shape[1])) + signals.trust * correction
 
-        return replace(embeddings, reorder=reorder, shortlist=self.config.shortlist)
+        return replace(blend.embed(items), reorder=reorder, shortlist=self.config.shortlist)
