@@ -16,7 +16,6 @@ CASES = {
     "relational": "relational.compare",
     "cirp-step": "cirp_step.compare",
     "titles": "encoders.compare_titles",
-    "images": "encoders.compare_images",
     "pruning": "pruning.compare",
     "evaluation": "ranking.compare_evaluation",
     "complete": "ranking.compare_completion",

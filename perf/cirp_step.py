@@ -35,7 +35,7 @@ def compare(data_dir: Path) -> list[Comparison]:
             baseline="the authors' recipe in plain PyTorch",
             ours_seconds=ours,
             baseline_seconds=baseline,
-            target=2,
+            target=3,
             quality="the same two losses, queue and optimiser",
             note=f"{speeds}; the best of a few steps; both in {PRECISION}",
         )

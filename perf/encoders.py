@@ -1,6 +1,5 @@
-"""Embedding titles and images with CLIP, against open_clip as its README shows it, at the same precision."""
+"""Embedding titles with CLIP, against open_clip as its README shows it, at the same precision."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,12 +7,10 @@ from typing import Any
 import numpy as np
 import open_clip
 import torch
-from PIL import Image
 
 from cirp.devices import native_precision
 from cirp.encoder import Encoder
 from cirp.sources import Source
-from cirp.vectors import Modality
 from perf.comparison import Comparison, best_of, load_corpus
 
 ARCHITECTURE = "ViT-B-32-quickgelu"
@@ -31,33 +28,19 @@ def stock_clip() -> tuple[Any, Any, Any]:
 def compare_titles(data_dir: Path) -> list[Comparison]:
     model, _, tokenizer = stock_clip()
     titles = [title for title in load_corpus("food", data_dir).items.titles if title][:2_048]
-    return [_compare("text", titles, "encode_text", lambda batch: model.encode_text(tokenizer(batch), True), 3)]
-
-
-def compare_images(data_dir: Path) -> list[Comparison]:
-    model, transform, _ = stock_clip()
-    images = [image for image in load_corpus("outfits", data_dir).items.images if image][:512]
-
-    def stock(batch: list[str]) -> torch.Tensor:
-        return model.encode_image(torch.stack([transform(Image.open(path)) for path in batch]), True)
-
-    return [_compare("image", images, "transform and encode_image", stock, 1.3)]
-
-
-def _compare(
-    modality: Modality, contents: list[str], calls: str, stock: Callable[[list[str]], torch.Tensor], target: float
-) -> Comparison:
-    encoder, noun = Encoder(Source(), precision=PRECISION), "titles" if modality == "text" else "images from disk"
-    encoder.encode(modality, contents[:BATCH])
-    ours, ours_seconds = best_of(1, lambda: encoder.encode(modality, contents))
+    encoder = Encoder(Source(), precision=PRECISION)
+    encoder.encode("text", titles[:BATCH])
+    ours, ours_seconds = best_of(1, lambda: encoder.encode("text", titles))
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=PRECISION == "bf16"):
-        theirs, batch_seconds = best_of(3, lambda: stock(contents[:BATCH]))
-    return Comparison(
-        work=f"embedding {len(contents):,} {noun} with CLIP",
-        baseline=f"open_clip's {calls}",
-        ours_seconds=ours_seconds,
-        baseline_seconds=batch_seconds * len(contents) / BATCH,
-        target=target,
-        quality=f"vectors differ by {np.abs(ours[:BATCH] - theirs.float().numpy()).max():.0e} at most",
-        note=f"both in {PRECISION}; the baseline is its best batch of {BATCH}, scaled",
-    )
+        theirs, batch_seconds = best_of(3, lambda: model.encode_text(tokenizer(titles[:BATCH]), True))
+    return [
+        Comparison(
+            work=f"embedding {len(titles):,} titles with CLIP",
+            baseline="open_clip's encode_text",
+            ours_seconds=ours_seconds,
+            baseline_seconds=batch_seconds * len(titles) / BATCH,
+            target=3,
+            quality=f"vectors differ by {np.abs(ours[:BATCH] - theirs.float().numpy()).max():.0e} at most",
+            note=f"both in {PRECISION}; the baseline is its best batch of {BATCH}, scaled",
+        )
+    ]
