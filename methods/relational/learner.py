@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from cirp.inference import keep_freed_memory
-from methods import Skip
+from methods import Skip, UserError
 from methods.learning import pairwise
 from methods.learning.stopping import TrainingConfig
 from methods.relational import adapter
@@ -37,7 +37,10 @@ class RecboleLearner:
         torch.manual_seed(settings["seed"])
         self.dataset = self._dataset()
         settings["train_batch_size"] = pairwise.batch_size_for(len(self.dataset), config)
-        self.model = adapter.build_model(settings, self.dataset)
+        try:
+            self.model = adapter.build_model(settings, self.dataset)
+        except (ValueError, NotImplementedError, AssertionError) as error:
+            raise UserError(f"RecBole's {self.name} refuses these settings: {error}") from error
         self.optimiser = pairwise.adam(self.model.parameters(), config)
 
     def _dataset(self) -> adapter.ArrayDataset:
@@ -49,6 +52,8 @@ class RecboleLearner:
 
     @cached_property
     def loader(self) -> Any:
+        if self.name not in SEQUENTIAL and np.bincount(self.purchases.users).max() >= len(self.purchases.owners):
+            raise Skip("a user has bought every item of the log, so RecBole can draw no negative for them")
         return adapter.build_loader(self.settings, self.dataset, self.model)
 
     def batches(self) -> Iterable[Any]:

@@ -8,6 +8,15 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
+
+def _ngcf_vectors(model: Any) -> Any:
+    """NGCF makes a new dropout layer in each pass, which evaluation mode does not reach."""
+    rate, model.message_dropout = model.message_dropout, 0.0
+    vectors = model.forward()[1]
+    model.message_dropout = rate
+    return vectors
+
+
 ITEM_VECTORS: dict[str, Callable[[Any], Any]] = {
     "BPR": lambda model: model.item_embedding.weight,
     "CDAE": lambda model: model.out_layer.weight,
@@ -21,7 +30,7 @@ ITEM_VECTORS: dict[str, Callable[[Any], Any]] = {
     "LightGCN": lambda model: model.forward()[1],
     "NAIS": lambda model: model.item_dst_embedding.weight,
     "NCEPLRec": lambda model: model.item_embeddings.T,
-    "NGCF": lambda model: model.forward()[1],
+    "NGCF": _ngcf_vectors,
     "NNCF": lambda model: model.item_embedding.weight,
     "NeuMF": lambda model: model.item_mf_embedding.weight,
     "SGL": lambda model: model.forward(model.train_graph)[1],

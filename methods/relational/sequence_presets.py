@@ -1,7 +1,4 @@
-"""The sequential models of the paper's appendix A.1, as presets of RecBole's models.
-
-As in the paper, they are ranked by their item vectors like every other model, and not by their own prediction.
-"""
+"""The sequential models of the paper's appendix A.1, as presets of RecBole's models."""
 
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -17,7 +14,7 @@ from methods.relational.data import PADDING
 if TYPE_CHECKING:
     from methods.relational.learner import RecboleLearner
 
-PAPER = {**presets.PAPER, "layer_rate_share": 1.0, "start_averaging": False}
+PAPER = {**presets.PAPER, "layer_rate_share": 1.0, "start_averaging": False, "own_prediction": True}
 
 
 class SequenceConfig(presets.PresetConfig):
@@ -39,6 +36,8 @@ class SequenceConfig(presets.PresetConfig):
     """The chance of dropping an activation."""
     start_averaging: bool = True
     """Start the layers as an average of the history's vectors, and not at random as RecBole does."""
+    own_prediction: bool = False
+    """Rank by the model's prediction for the seeds as a history, as the paper does, and not by its item vectors."""
 
 
 class SequencePreset(presets.Preset):
@@ -56,6 +55,8 @@ class SequencePreset(presets.Preset):
         learner.optimiser.add_param_group({"params": layers, "lr": config.learning_rate * config.layer_rate_share})
 
     def apply(self, state: dict[str, Array], items: Items) -> Embeddings:
+        if self.config.own_prediction:
+            return super().apply(state, items)
         return look_up(state["item_embedding.weight"][1:], state["owners"], items.ids)
 
 

@@ -78,6 +78,9 @@ def test_the_paper_profile_trains_through_recboles_loss(name, shop, monkeypatch)
     batch = next(iter(stock.batches()))[:8]
     stock.loss(batch).backward()
     assert stock.model.item_embedding.weight.grad[batch["neg_item_id"]].any()
+    embeddings = model.method.apply(stock.state(), model.context.corpus.items).checked(len(model.context.corpus))
+    assert bool(embeddings.encode_seeds) == (name in ("caser", "gru4rec", "sasrec"))  # as in section 4.1.2
+    assert not embeddings.encode_seeds or embeddings.encode_seeds(np.array([stock.purchases.owners[:2]])).any()
     monkeypatch.setattr(stock.model, "calculate_loss", lambda _: "RecBole's")
     assert stock.loss(batch) == "RecBole's"
 
@@ -115,6 +118,13 @@ def test_a_model_of_each_kind_learns(name, settings, shop):
     chance = validation.score(model_of("random", shop).embed(validation.items))
     assert validation.score(model.method.apply(trained.state(), validation.items)) > 2 * chance
     assert not torch.is_anomaly_enabled()
+    np.testing.assert_equal(trained.state(), trained.state())  # no dropout is left on
+
+
+def test_settings_that_recbole_refuses_are_the_users_mistake(shop):
+    model = any_model("SASRec", shop, settings={"n_heads": 3})
+    with pytest.raises(UserError, match="SASRec refuses these settings: The hidden size"):
+        model.method.learner(model.context.corpus, model.context)
 
 
 def test_a_sequential_model_ranks_by_its_own_prediction(shop):
