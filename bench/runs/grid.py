@@ -67,10 +67,10 @@ def vector_cell(setup: Setup, task: Task, board: Board, name: str, path: Path) -
     # A bad file is the user's mistake, to be told before anything is run or stored.
     file, catalogue = read_vectors(path), task.trial.catalogue
     file.select(catalogue.item_ids[task.trial.embedded])
-    if seen := file.seen.test_bundles(catalogue.dataset):
+    if objection := file.seen.objection(catalogue):
         raise UserError(
-            f"{path.name} comes from a model that has seen {seen:,} of the test bundles of '{task.source.name}', "
-            "so its score would mean nothing. Export it from this dataset with --as-tested."
+            f"{path.name} comes from a model that {objection}, so its score on '{task.source.name}' "
+            "would mean nothing. Export it from this dataset with --as-tested."
         )
     work = partial(score_file, task, path.resolve(), Promise(board.key, result.depends_on))
     return Cell(label, board, result, Job(label, work, setup.cache_dir))

@@ -125,6 +125,12 @@ def answer(suggester: Suggester, request: Request, report: Report) -> pd.DataFra
     if not answerable.all():
         say(f"Of the bundles, {some(bundle_ids[~answerable])} left out: no item of theirs has a vector.")
 
+    if shop.served.experiment.plan.reads_log and (unknown := answerable & ~suggester.were_bought(queries)).any():
+        say(
+            f"Of the bundles, {some(bundle_ids[unknown])} in no order that the model knows. "
+            "What is suggested there is a fallback, from content or best-sellers."
+        )
+
     bundle_ids, done = bundle_ids[answerable], 0
 
     def advance(more: int) -> None:

@@ -12,6 +12,7 @@ from bench.arguments import words
 from bench.data.folder import read_items
 from bench.data.tables import clean_ids, read_table
 from bench.protocol.corpus import as_items
+from bench.protocol.relations import keep_rows
 from bench.runs.experiment import Experiment
 from bench.runs.progress import say
 from bench.serving.kinds import Kinds
@@ -90,7 +91,8 @@ class Shop:
     @cached_property
     def orders(self) -> Orders:
         """The orders that the model could train on."""
-        return Orders.of(self.served.catalogue.interactions, self.positions)
+        log = self.served.catalogue.interactions
+        return Orders.of(keep_rows(log, ~log.from_bundle), self.positions)
 
     @property
     def best_sellers(self) -> Array:

@@ -70,6 +70,10 @@ class Suggester:
             waiting, depth = np.concatenate(unfinished), min(depth * DEEPER, everything)
         return found
 
+    def were_bought(self, queries: Queries) -> Array:
+        """Marks the queries with a seed that the model has seen in a basket."""
+        return np.bincount(queries.owners, self._training_baskets.sales[queries.seeds]) > 0
+
     def _best(self, queries: Queries, depth: int) -> Ranking:
         """The best candidates that have evidence, and are not seeds."""
         scorer, count = self.scorer, len(self.shop.items)

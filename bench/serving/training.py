@@ -1,14 +1,15 @@
 """What a served model is trained on. A score needs data held back, and a shop wants none held back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from bench.protocol.corpus import Catalogue, join
-from bench.protocol.folds import _Split
+from bench.data.source import Source
+from bench.protocol.corpus import Catalogue
+from bench.protocol.likeness import originals
 from bench.protocol.relations import arrange
 from bench.protocol.trial import Trial, make_trial
 from bench.runs.experiment import Experiment, training_data
@@ -46,6 +47,25 @@ class WholeCatalogue(Catalogue):
         return arrange(self.log)
 
 
+class BundledCatalogue(WholeCatalogue):
+    """Its log also has each bundle, marked as in the supervised setting."""
+
+    @cached_property
+    def interactions(self) -> Interactions:
+        log, bundles = arrange(self.log), self.bundles
+        # Copies get one user, so that validation holds them out together. They have no time of purchase.
+        added = arrange(
+            bundles.assign(order=bundles["bundle"], user=originals(bundles)[bundles["bundle"]], time=np.nan)
+        )
+        added = replace(
+            added,
+            users=added.users + log.users.max(initial=-1) + 1,
+            baskets=added.baskets + log.baskets.max(initial=-1) + 1,
+            from_bundle=np.ones(len(added), dtype=bool),
+        )
+        return Interactions(*(np.append(getattr(log, each.name), getattr(added, each.name)) for each in fields(log)))
+
+
 @dataclass(frozen=True)
 class Served:
     """An experiment's model, trained for use. Only a job makes one."""
@@ -55,39 +75,29 @@ class Served:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        tested = catalogue_of(self.experiment.task.source)
-        return tested if self.training is Training.AS_TESTED else WholeCatalogue(tested.dataset)
+        return self._catalogue_of(self.experiment.task.source)
 
     @cached_property
     def trial(self) -> Trial:
-        task = self.experiment.task
+        task, dataset = self.experiment.task, self.catalogue.dataset
         # More purchases would teach a method that reads none nothing, so the model that `run` fitted will do.
         if self.training is Training.AS_TESTED or not self.experiment.plan.reads_log:
             return task.trial
-        dataset = self.catalogue.dataset
         if not dataset.curated and dataset.later_log.empty:
             say(f"{dataset.name} lacks its latest orders, as release 0.1 imported it. Import it again to use them.")
-        catalogues = [
-            self.catalogue if source == task.source else WholeCatalogue(catalogue_of(source).dataset)
-            for source in task.trained_on
-        ]
-        trial = make_trial(self.catalogue, trained_on=catalogues)
-        # Bundles that are the test period's orders are in the log already.
-        if self.training is Training.ALL_ORDERS or len(dataset.later_log):
-            return trial
-        # They join as in the supervised setting, but no fold is left out.
-        return replace(trial, corpus=join([_Split(each, folds=1).corpus_without(fold=-1) for each in catalogues]))
+        joint = [self.catalogue if source == task.source else self._catalogue_of(source) for source in task.trained_on]
+        return make_trial(self.catalogue, trained_on=joint)
 
     def embed(self, items: Items, report: Report) -> Embeddings:
         return self.experiment.model(report, training_data(self.trial)).embed(items)
 
     def seen(self) -> Seen:
-        if not self.experiment.plan.reads_log:
-            return Seen()
-        dataset, times = self.catalogue.dataset, self.catalogue.interactions.times
-        until = None if np.isnan(times).all() else float(np.nanmax(times))
-        # Whatever the test's corpus lacks was taken out because it gives the bundles away.
-        saw_bundles = self.training is not Training.AS_TESTED and (
-            len(dataset.later_log) > 0 or self.trial.corpus_key != self.experiment.task.trial.corpus_key
-        )
-        return Seen.of(until, dataset if saw_bundles else None)
+        return Seen.of(self.catalogue) if self.experiment.plan.reads_log else Seen()
+
+    def _catalogue_of(self, source: Source) -> Catalogue:
+        tested = catalogue_of(source)
+        if self.training is Training.AS_TESTED:
+            return tested
+        # Bundles that are the test period's orders are in the log already.
+        adds_bundles = self.training is Training.WITH_BUNDLES and tested.dataset.later_log.empty
+        return (BundledCatalogue if adds_bundles else WholeCatalogue)(tested.dataset)

@@ -9,7 +9,9 @@ import pytest
 from scipy import sparse
 
 import bench
-from bench.data.importing import Export, import_export
+from bench.data.folder import load_folder
+from bench.data.importing import Export, Split, import_export
+from bench.protocol.corpus import Catalogue
 from bench.serving.kinds import Kinds
 from bench.serving.orders import Orders
 from bench.vectors import read_vectors
@@ -135,6 +137,23 @@ def test_an_export_is_never_scored_on_orders_that_it_saw(grocer, tmp_path):
     assert score("all.parquet", later)["recall@10"].tolist() == [1]
 
 
+def test_without_times_an_export_is_scored_only_on_its_own_split(tmp_path):
+    lines = [(number, item) for number, order in enumerate(EARLIER + LATEST) for item in order.split()]
+    pd.DataFrame(lines, columns=["order_id", "item_id"]).to_csv(tmp_path / "orders.csv", index=False)
+    for name, share in {"tenth": 0.1, "half": 0.5}.items():
+        import_export(Export(tmp_path / "orders.csv"), tmp_path / name, split=Split(test_share=share))
+    bench.export(tmp_path / "tenth", "cooccurrence", tmp_path / "v.npz", as_tested=True)
+    seen = read_vectors(tmp_path / "v.npz").seen
+    own, other = (Catalogue(load_folder(name, tmp_path / name)) for name in ("tenth", "half"))
+    assert seen.objection(own) == ""
+    assert "other baskets" in seen.objection(other)
+
+
+def test_suggestions_for_a_product_that_never_sold_are_called_a_fallback(grocer, capfd):
+    assert bench.complete(grocer, "popularity", "turkey", k=1, as_tested=True)["item_id"].tolist() == ["tea"]
+    assert "is a fallback" in capfd.readouterr().err
+
+
 def test_next_weeks_export_encodes_only_the_new_titles(plugin, tmp_path):
     body = f"""
         def encode(rows):
@@ -155,7 +174,7 @@ def test_curated_bundles_can_be_learned_and_are_then_not_scored(tmp_path):
     (tmp_path / "bundles.csv").write_text("bundle_id,item_id\n1,a\n1,b\n")
     file = bench.export(tmp_path, "cooccurrence", tmp_path / "v.npz", with_bundles=True)
     assert file.embeddings.present.tolist() == [True, True, False]
-    with pytest.raises(UserError, match="seen 1 of the test bundles"):
+    with pytest.raises(UserError, match="other baskets than this test allows"):
         bench.run(None, tmp_path, vectors={"v": tmp_path / "v.npz"}, out=tmp_path / "out")
     assert read_vectors(tmp_path / "v.npz").seen.orders_until is None
 

@@ -20,7 +20,7 @@ def ids(shop):
     return pd.read_csv(shop / "items.csv", dtype=str)["item_id"].tolist()
 
 
-@pytest.mark.parametrize("method", ["random", "tfidf", "popularity", "gru4rec", "blend"])
+@pytest.mark.parametrize("method", ["random", "tfidf", "popularity", "gru4rec", "blend", "blend-dense", "rerank"])
 def test_completions_come_in_the_evaluators_order(shop, tmp_path, method):
     bench.run(method, shop, settings="warm", out=tmp_path, **SMOKE)
     ranks = Store(tmp_path).tables()[0].results[0].outcome.ranks
