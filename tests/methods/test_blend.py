@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from bench.data.demo import write_demo
 from bench.evaluate.ranking import rank
 from bench.protocol.queries import leave_one_out
 from bench.runs.experiment import Experiment, model_of
-from methods import Queries
+from methods import Embeddings, Input, Queries
 from methods.fused.blend import signals
 from methods.fused.blend.encoders import affordable
 from methods.fused.blend.head import Head
@@ -79,11 +81,35 @@ def test_the_rankers_features_are_the_mean_and_the_most_over_the_seeds(blend):
         assert pytest.approx(np.array([by_seed.mean(0), by_seed.max(0)]), abs=1e-6) == features[number, :, 6:8].T
 
 
-def test_it_beats_its_ingredients_and_its_other_forms_keep_up(shop):
+def test_it_beats_its_ingredients_and_its_dense_form_keeps_up(shop):
     whole = ndcg("blend", shop)
     assert whole > max(ndcg(rival, shop) for rival in ("tfidf", "itemknn", "ease"))
     assert ndcg("blend-dense", shop) > 0.97 * whole
-    assert ndcg("rerank", shop) > 0.97 * whole
+
+
+def test_rerank_finds_what_only_two_seeds_together_give_away(tmp_path):
+    # A Latin square: all pairs of two kinds are equally common, but any two items of an order fix the third.
+    orders = [(f"a{i}", f"b{j}", f"c{(i + j) % 8}") for i, j in np.random.default_rng(0).integers(8, size=(1500, 2))]
+    lines = pd.DataFrame({"order_id": np.arange(4500) // 3, "item_id": np.ravel(orders)})
+    lines.to_csv(tmp_path / "interactions.csv", index=False)
+    lines[["item_id"]].drop_duplicates().to_csv(tmp_path / "items.csv", index=False)
+    (tmp_path / "bundles.csv").write_text("bundle_id,item_id\n1,a0\n1,a1\n")
+    model = model_of("rerank", tmp_path, **NO_DOWNLOAD)
+    corpus = model.context.corpus
+    embeddings = model.embed(corpus.items)
+    queries = leave_one_out(corpus.interactions.baskets[:300], corpus.interactions.items[:300])
+    assert rank(replace(embeddings, reorder=None), queries).recall(1).mean() < 0.5
+    assert rank(embeddings, queries).recall(1).mean() > 0.9
+
+
+def test_the_rankers_evidence_does_not_depend_on_which_items_are_embedded(blend):
+    corpus, purchases = blend.signals.context.corpus, blend.signals.purchases
+
+    def features(items):
+        evidence = Evidence.of(items, blend.signals.parts(items, purchases), blend.weights, purchases, corpus)
+        return next(evidence.features(np.array([[0, 1], [2, -1]]), np.tile(np.arange(3, 20), (2, 1))))
+
+    assert features(corpus.items[:20]) == pytest.approx(features(corpus.items), abs=1e-4)
 
 
 def test_a_slow_encoder_is_left_out_of_a_large_catalogue_unless_it_is_the_only_one(shop):
@@ -108,5 +134,7 @@ def test_all_forms_work_with_any_subset_of_the_inputs(tmp_path, kept):
         model = model_of(method, folder, profile="smoke", overrides={"blend": {"encoders": encoders}})
         embeddings = model.embed(model.context.corpus.items)
         assert embeddings.present.mean() > 0.85
-        assert rank(embeddings, leave_one_out(np.arange(80) // 2, np.arange(80))).above.std() > 5
+        if "log" in kept:
+            asked = model.context.validation(Input.RELATIONS)
+            assert asked.score(model.embed(asked.items)) > 1.2 * asked.score(Embeddings(np.ones((len(asked.items), 1))))
     assert ("blend's order" in str(model.context.provenance.notes)) == ("log" not in kept) == (not embeddings.reorder)

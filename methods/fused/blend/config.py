@@ -12,7 +12,7 @@ BASKET_MODELS = ("itemknn", "rules", "ease")
 
 class BlendConfig(MethodConfig):
     encoders: tuple[str, ...] = ("sbert-whitened", "clip-whitened", "siglip2-whitened")
-    """Methods whose dense vectors describe an item's content, the quickest first. `[]` needs no download."""
+    """Methods whose dense vectors describe an item's content, from quickest to best. `[]` needs no download."""
     encoder_limits: dict[str, int] = Field({"clip-whitened": 10_000, "siglip2-whitened": 10_000})
     """The most distinct titles and images for which an encoder is worth its time. Beyond that it is left out, unless
     it is the first that reads one of the two."""

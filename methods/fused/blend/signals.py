@@ -59,7 +59,7 @@ class Signals:
     def purchases(self) -> Purchases:
         return self._purchases("purchases", self.context.corpus)
 
-    @property
+    @cached_property
     def only_histories(self) -> bool:
         """Whether the log is a mere list of histories, whose neighbouring purchases may be months apart."""
         log = self.context.corpus.interactions
@@ -150,6 +150,8 @@ class Signals:
 
     def _parts(self, items: Items, description: Description, purchases: Purchases) -> Parts:
         parts = description.parts | purchases.pair_parts(items.ids) | purchases.priors(items.ids)
+        if not self.shows_demand:
+            del parts["unsold"]  # every validation candidate is a target then, so an unsold one would seem a sure bet
         if purchases.head:
             parts["head"] = purchases.head.part(description.features)
         return {name: part for name, part in parts.items() if self.group_of(name) not in self.config.without}

@@ -18,7 +18,7 @@ QUERIES, RIVALS = 2500, 1500
 DEFAULTS = {"words": 1, "characters": 1, "categories": 0.2, "encoders": 5, "head": 2, "co-purchases": 6}
 """For a log that gives too few validation queries. A group's parts share its weight."""
 EVEN_MIX = {"words": 0.5, "characters": 0.5, "encoders": 3, "head": 1, "co-purchases": 1}
-"""One vote each for the titles' terms, the three encoders, the head and the co-purchases, in standardised units."""
+"""In standardised units: half for the best encoder, and the rest evenly for terms, head and co-purchases."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,19 @@ class Weights:
 
 
 def _learned(rehearsal: Rehearsal, signals: Signals) -> dict[str, float]:
-    queries, parts = rehearsal.queries[:QUERIES], dict(rehearsal.parts)
-    if not signals.shows_demand:
-        parts.pop("unsold", None)  # every candidate is a target here, so an unsold one would seem a sure bet
+    queries, parts = rehearsal.queries[:QUERIES], rehearsal.parts
     contest = Contest.of(parts, queries, *_rivals(rehearsal, signals.context.seed))
     if not contest.spreads:
         return {}
     learned = contest.best_weights(signals.importance(queries), signals.config.shrinkage)
-    even, trust = _shared_out(EVEN_MIX, learned, signals), signals.trust
+    lesser_encoders = list(signals.content.encoders)[:-1]
+    even, trust = (
+        _shared_out(EVEN_MIX, [name for name in learned if name not in lesser_encoders], signals),
+        signals.trust,
+    )
     scale = sum(map(abs, learned.values())) / (sum(even.values()) or 1)
-    return contest.in_own_units({name: trust * learned[name] + (1 - trust) * scale * even[name] for name in learned})
+    mixed = {name: trust * weight + (1 - trust) * scale * even.get(name, 0) for name, weight in learned.items()}
+    return contest.in_own_units(mixed)
 
 
 def _rivals(rehearsal: Rehearsal, seed: int) -> tuple[Array, Array]:

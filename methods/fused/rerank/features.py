@@ -56,6 +56,8 @@ class Evidence:
     parts: Parts
     weights: Weights
     sales: Array
+    usual_sales: float
+    """The mean over the corpus's sold items, so that it does not depend on which items are embedded."""
     lookalikes: list[Lookalikes]
 
     @classmethod
@@ -63,7 +65,8 @@ class Evidence:
         log = corpus.interactions
         groupings = [log.baskets, log.users] if "customers" in parts else [log.baskets]
         sales = np.append(purchases.sales, 0)[items.ids.clip(max=len(corpus))]
-        return cls(parts, weights, sales, [Lookalikes.of(groups, corpus, items.ids) for groups in groupings])
+        usual = float(purchases.sales.sum() / max(np.count_nonzero(purchases.sales), 1)) or 1
+        return cls(parts, weights, sales, usual, [Lookalikes.of(groups, corpus, items.ids) for groups in groupings])
 
     def features(self, seeds: Array, shortlists: Array) -> Iterator[Array]:
         """For a block of queries at a time, an array shaped (queries, places, features)."""
@@ -89,7 +92,7 @@ class Evidence:
         for number, lookalikes in enumerate(self.lookalikes):
             votes = np.take_along_axis(lookalikes.votes(seed_marks, candidates), places, axis=1)
             columns[f"votes {number}"] = votes
-            columns[f"lift {number}"] = votes / np.sqrt(self.sales[shortlists] / self.sales.mean().clip(1e-9) + 1)
+            columns[f"lift {number}"] = votes / np.sqrt(self.sales[shortlists] / self.usual_sales + 1)
         of_query = [sizes, np.add.reduceat(self.sales[flat_seeds] > 0, starts) / sizes]
         of_query += [np.add.reduceat(np.log1p(self.sales[flat_seeds]), starts) / sizes]
         context = [blend - blend[:, :1], blend, np.arange(shortlists.shape[1]), *(each[:, None] for each in of_query)]
