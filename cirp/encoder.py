@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,8 +33,8 @@ class Encoder:
     def __init__(self, source: Source, device: str | torch.device = "cpu", precision: Precision = "fp32") -> None:
         self.source, self.device, self.precision = source, torch.device(device), precision
         self.heads: list[Head] = []
-        self.tuned = False
-        """Whether the backbone's own weights differ from the source's."""
+        self.tuned = source.kind == "paired"
+        """Whether the backbone has weights that its source lacks: trained ones, or a pair's new projections."""
 
     @cached_property
     def backbone(self) -> Backbone:
@@ -81,6 +82,7 @@ class Encoder:
             save_file(arrays, scratch)
         config = {"format": FORMAT, "source": asdict(self.source), "heads": len(self.heads), "tuned": self.tuned}
         config["max_tokens"] = self.backbone.max_tokens if self.tuned else None
+        config["revision"] = "" if self.tuned else self.source.revision()
         with atomic_path(folder / CONFIG_FILE) as scratch:
             scratch.write_text(json.dumps(config, indent=2), "utf-8")
 
@@ -94,6 +96,7 @@ class Encoder:
         if config.get("format", 1) > FORMAT:
             raise CirpError(f"'{folder}' was saved by a later version of this package. Upgrade it.")
         encoder = cls(source or Source(**config["source"]))
+        _check_source(encoder.source, config)
         if "format" not in config:
             load_old_weights(encoder.backbone, encoder.source, folder)
             encoder.tuned = True
@@ -107,6 +110,14 @@ class Encoder:
         if encoder.tuned:
             encoder.backbone.max_tokens = config["max_tokens"]
         return encoder.to(device)
+
+
+def _check_source(source: Source, config: dict[str, Any]) -> None:
+    """A head on another model's vectors would give nonsense, and no error. A local folder has no revision."""
+    kind, revision = config["source"]["kind"], config.get("revision")
+    if source.kind != kind or (revision and source.revision() not in ("", revision)):
+        wanted = f"the '{kind}' model {config['source']['model']}" + (f" at revision {revision}" if revision else "")
+        raise CirpError(f"The saved weights do not fit {source.label}. Give {wanted} as `source`, or a folder of it.")
 
 
 def _load_heads(file: Path, count: int) -> list[Head]:

@@ -14,6 +14,11 @@ FITTED_ITEMS = 20_000
 """Enough for a covariance."""
 
 
+def even_sample(rows: Array) -> Array:
+    """From all parts, since a joint corpus holds one dataset after another."""
+    return rows[:: len(rows) // (FITTED_ITEMS + 1) + 1]
+
+
 @dataclass(frozen=True)
 class Head:
     """A vector becomes `(vector - mean) @ matrix`, at unit length. A modality that it has not seen passes unchanged."""

@@ -1,6 +1,5 @@
 """Fine-tune an encoder on items, or pre-train it on related pairs."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from cirp.devices import native_precision
 from cirp.encoder import Encoder, content_columns
 from cirp.errors import CirpError
-from cirp.head import FITTED_ITEMS, Head
+from cirp.head import Head, even_sample
 from cirp.pairs import checked_pairs
 from cirp.settings import BlipSettings, FinetuneSettings, PretrainSettings, TrainSettings
 from cirp.training.data import TrainingSet
@@ -67,8 +66,7 @@ def finetune(
 def starting_head(encoder: Encoder, columns: dict[Modality, Array], encode: Encode) -> Head:
     """Where the training of the encoder's next head starts. It is fitted on all items, or on an even sample."""
     present = {modality: column[column != ""] for modality, column in columns.items() if any(column)}
-    samples = {modality: column[:: math.ceil(len(column) / FITTED_ITEMS)] for modality, column in present.items()}
-    vectors = {modality: encode(modality, sample.tolist()) for modality, sample in samples.items()}
+    vectors = {modality: encode(modality, even_sample(column).tolist()) for modality, column in present.items()}
     return Head.untrained(vectors, encoder.heads)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cirp.backbones.backbone import Backbone
-from cirp.head import FITTED_ITEMS, Head
+from cirp.head import Head, even_sample
 from cirp.vectors import MODALITIES, Array, Modality
 from cirp.whitening import Whitening
 
@@ -46,7 +46,7 @@ class HeadShift(nn.Module):
         self.start, self.width = start, len(next(iter(start.means.values())))
         self.shifts = nn.ParameterDict({modality: torch.zeros(self.width, self.width) for modality in vectors})
         for modality, rows in vectors.items():
-            self.register_buffer(modality, _equalising(rows[:FITTED_ITEMS]))
+            self.register_buffer(modality, _equalising(even_sample(rows)))
 
     def forward(self, modality: Modality, vectors: Tensor) -> Tensor:
         vectors = vectors.to(self.shifts[modality])

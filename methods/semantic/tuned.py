@@ -21,6 +21,7 @@ from methods.context import Prerequisite
 from methods.corpus import Array
 from methods.semantic.backbone import library_errors
 from methods.semantic.content import ContentEncoder, Contents, Encoding
+from methods.storage import digest
 
 if TYPE_CHECKING:
     from cirp.encoder import Encoder
@@ -74,7 +75,10 @@ class TunedEncoder(ContentEncoder):
         if start := self.start(context):
             return start.method.encoding(start.context)
         encoder = self.starting_encoder(context)
-        return lambda contents: contents.cached(context, context.key, lambda new: _encoded(encoder, new, context))
+        models = [Path(model).expanduser() for model in (encoder.source.model, encoder.source.image_model)]
+        files = [digest_path(model) if model.is_dir() else str(model) for model in models]
+        space = digest(files, encoder.source.revision(), encoder.precision)  # no setting of the training
+        return lambda contents: contents.cached(context, space, lambda new: _encoded(encoder, new, context))
 
     def starting_vectors(self, context: Context) -> Encode:
         """`starting_encoding` of the corpus's titles and images, in the form that the library takes."""
