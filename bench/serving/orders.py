@@ -13,6 +13,7 @@ from methods.embeddings import scale_rows
 CUSTOMERS, FEW = 3, 10
 """A pair that fewer than 3 customers bought may be a coincidence. But where the seed has at most 10 orders, any of
 those with at most 10 items counts."""
+ABOVE_CHANCE = 1.4
 BLOCK = 1_000
 
 
@@ -80,6 +81,21 @@ class Orders:
             (np.ones(len(first), np.float32), (held.row[first], np.arange(len(first)))), (seeds.shape[0], len(first))
         )
         return (of_query @ by_customer >= CUSTOMERS) + (seeds @ self._telling @ self.contents > 0)
+
+    def only_by_chance(self, seeds: sparse.csr_array, products: Array) -> Array:
+        """Marks the products that come with a row of seeds about as often as with anything, as bananas do.
+
+        `products` has a row for each row of seeds. Where chance would give less than one order, nothing is marked.
+        """
+        held = seeds @ self.holding
+        other_lines = held.sign() @ self.sizes - held.sum(axis=1)
+        expected = other_lines[:, None] * self.sales[products] / max(self.sizes.sum(), 1)
+        query, place = np.nonzero((expected >= 1) & (products >= 0))
+        marked = np.zeros(products.shape, dtype=bool)
+        if len(query):
+            together = (held.sign() @ self.contents).sorted_indices()[query, products[query, place]]
+            marked[query, place] = together < ABOVE_CHANCE * expected[query, place]
+        return marked
 
     def overlaps(self, bundles: Array) -> sparse.csr_array:
         """Bundles by orders: bit i is set if the order holds member i. `bundles` has a row of products for each."""

@@ -62,7 +62,7 @@ class Suggester:
             step, unfinished = max(min(BLOCK_PLACES // depth, BLOCK_QUERIES), 1), []
             for block in np.split(waiting, range(step, len(waiting), step)):
                 best = self._best(queries[block], depth)
-                chosen = self._of_other_kinds(queries[block], best, k) if complements else best.first(k, best.rows >= 0)
+                chosen = self._complements(queries[block], best, k) if complements else best.first(k, best.rows >= 0)
                 found.rows[block], found.scores[block] = chosen.rows, chosen.scores
                 may_find_more = (chosen.rows[:, -1] < 0) & (best.rows[:, -1] >= 0) & (depth < everything)
                 unfinished.append(block[may_find_more])
@@ -97,8 +97,11 @@ class Suggester:
             return quickest_search(self.shop.embeddings)(self.scorer, vectors, count)
         used, table = self._table
         scores = pick_columns(sparse.csr_array(vectors), used) @ table
-        bought = self._training_baskets.bought_with(marks(queries.owners, queries.seeds, len(self.shop.items)))
+        bought = self._training_baskets.bought_with(self._marks(queries))
         return best_entries(scores * pick_columns(bought, self.scorer.scored), count)
+
+    def _marks(self, queries: Queries) -> sparse.csr_array:
+        return marks(queries.owners, queries.seeds, len(self.shop.items))
 
     @cached_property
     def _table(self) -> tuple[Array, sparse.csr_array]:
@@ -110,9 +113,10 @@ class Suggester:
     def _training_baskets(self) -> Orders:
         return Orders.of(self.shop.served.trial.corpus.interactions, self.shop.items.ids)
 
-    def _of_other_kinds(self, queries: Queries, best: Ranking, k: int) -> Ranking:
+    def _complements(self, queries: Queries, best: Ranking, k: int) -> Ranking:
         """Takes the best candidate, again and again, that is of no seed's kind and of no kind already taken."""
-        is_open, taken = best.rows >= 0, np.zeros(best.rows.shape, dtype=bool)
+        is_open = (best.rows >= 0) & ~self._training_baskets.only_by_chance(self._marks(queries), best.rows)
+        taken = np.zeros(best.rows.shape, dtype=bool)
 
         def close_kind_of(items: Array) -> None:
             query, place = np.nonzero(is_open & (items >= 0)[:, None])

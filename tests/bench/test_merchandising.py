@@ -209,6 +209,15 @@ def test_neither_a_best_seller_nor_one_customers_habit_makes_a_bundle():
     assert support.surprise[0] > 3 * support.surprise[1] > support.surprise[2] == 0
 
 
+def test_what_is_in_every_kind_of_order_is_no_complement():
+    # Product 0 is in every other order, whatever else is. Products 1 and 2 come together.
+    baskets = [[0, 1, 2, 3, 4], [1, 2, 5, 6, 7], [0, 8, 9, 10, 11], [8, 9, 12, 13, 14]] * 5
+    numbers, items = np.repeat(np.arange(20), 5), np.concatenate(baskets)
+    orders = Orders.of(Interactions(items, numbers, numbers, np.zeros(100), np.zeros(100, dtype=bool)), np.arange(15))
+    seed = sparse.csr_array(np.eye(15, dtype=np.float32)[[1]])
+    assert orders.only_by_chance(seed, np.array([[0, 2, 8, -1]])).tolist() == [[True, False, True, False]]
+
+
 def test_a_backtest_counts_only_the_test_periods_orders(grocer):
     found = bench.backtest(grocer, "cooccurrence").set_index("source")[["bundles", "bought", "orders"]]
     assert found.loc["cooccurrence"].tolist() == found.loc["most frequent itemsets"].tolist() == [2, 1, 2]
