@@ -116,7 +116,8 @@ def _new(shop: Shop, bundles: Array) -> Array:
     catalogue = shop.served.catalogue
     if not catalogue.dataset.curated:
         return bundles
-    curated = marks(*(catalogue.bundles[column].to_numpy() for column in ("bundle", "item")), len(catalogue.item_ids))
+    members = catalogue.bundles
+    curated = marks(members["bundle"].to_numpy(), members["item"].to_numpy(), len(catalogue.item_ids))
     owners = np.repeat(np.arange(len(bundles)), bundles.shape[1])
     shared = (marks(owners, shop.positions[bundles.ravel()], len(catalogue.item_ids)) @ curated.T).tocoo()
     in_either = bundles.shape[1] + np.diff(curated.indptr)[shared.col] - shared.data
