@@ -86,8 +86,9 @@ def test_exported_vectors_score_as_their_method_does(shop, tmp_path, suffix):
     assert scores[list(files)].tolist() == pytest.approx(scores[methods].tolist(), abs=1e-6)
 
 
-def test_an_export_keeps_the_ids_and_never_overwrites_unasked(shop, ids, tmp_path):
-    bench.export(shop, "gru4rec", tmp_path / "v.npz", **SMOKE)
+def test_an_export_keeps_the_ids_and_never_overwrites_unasked(plugin, shop, ids, tmp_path):
+    file = plugin("reader", "return Embeddings(np.ones((len(items), 16)), encode_seeds=np.ones_like)")
+    bench.export(shop, "reader", tmp_path / "v.npz", plugins=[file])
     with np.load(tmp_path / "v.npz") as stored:
         assert stored["item_id"].tolist() == ids
         assert stored["vectors"].shape == (len(ids), 16)
