@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from cirp.backbones.backbone import LONGEST_TITLE, Backbone
 from cirp.backbones.pixels import read_pixels
-from cirp.devices import Precision
+from cirp.devices import Precision, floating
+from cirp.kernels import arithmetic
 from cirp.vectors import Array, Modality
 
 Advance: TypeAlias = Callable[[int], None]
@@ -44,7 +44,9 @@ def encode(
     keep_freed_memory()
     size = BATCH_SIZES[modality] * (1 if backbone.device.type == "cpu" else GPU_BATCH_FACTOR)
     batches = (_title_batches if modality == "text" else _image_batches)(backbone, list(contents), size, advance)
-    with torch.autocast(backbone.device.type, torch.bfloat16) if precision == "bf16" else OneDnnLinear():
+    if modality == "image":
+        precision = floating(precision)  # int8 moves an image's vector twenty times as far as a title's
+    with arithmetic(backbone.device, precision):
         width = unit_vectors(backbone, "text", ["a title"]).shape[1]
         vectors = np.zeros((len(contents), width), dtype=np.float32)
         for places, inputs in batches:
@@ -83,17 +85,6 @@ def _image_batches(backbone: Backbone, paths: list[str], size: int, advance: Adv
             if sound := {place: pixels for place, pixels in enumerate(read, start) if pixels is not None}:
                 yield list(sound), torch.stack(list(sound.values()))
             advance(len(read))
-
-
-class OneDnnLinear(TorchFunctionMode):
-    """Sends linear layers to oneDNN. torch's default, MKL, reaches a third of that speed on AMD processors."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is functional.linear and args[0].is_cpu and torch.backends.mkldnn.is_available():
-            inputs, *weights = args
-            flat = inputs.reshape(-1, inputs.shape[-1]).to_mkldnn()
-            return func(flat, *weights, **(kwargs or {})).to_dense().view(*inputs.shape[:-1], -1)
-        return func(*args, **(kwargs or {}))
 
 
 @cache

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cirp.devices import native_precision
+from cirp.devices import floating, native_precision
 from cirp.encoder import Encoder, content_columns
 from cirp.errors import CirpError
 from cirp.head import Head, even_sample
@@ -83,7 +83,7 @@ def _train(
     encoder: Encoder, columns: dict[Modality, Array], data: TrainingSet, settings: TrainSettings, run: Run
 ) -> int:
     if settings.precision == "auto":
-        settings = settings.model_copy(update={"precision": native_precision(encoder.device.type)})
+        settings = settings.model_copy(update={"precision": floating(native_precision(encoder.device.type))})
     if run.folder is not None:
         Path(run.folder).mkdir(parents=True, exist_ok=True)
     if settings.layers == 0:

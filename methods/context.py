@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
+from cirp.devices import Precision
 from cirp.files import digest_path
 from methods.cache import Cache
 from methods.corpus import Array, Corpus, Input, Items, describe
@@ -20,7 +21,6 @@ from methods.validation import Validation
 
 Report: TypeAlias = Callable[[str, int, int], None]
 """Hears a stage's description, the steps done and the steps in all."""
-Precision: TypeAlias = Literal["bf16", "fp32"]
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Context:
     devices: int
     """How many processes a distributed trainer should use."""
     precision: Precision
-    """The quickest that the device has natively."""
+    """The quickest that the device has natively. One with `int8` has `bf16` too."""
     key: str
     """Covers the method's code, its settings and all that it builds on, but neither the corpus nor the seed."""
     code: str
@@ -95,6 +95,16 @@ class Context:
         if note and note not in self.provenance.notes:
             self.provenance.notes.append(note)
         self.provenance.details.update(details)
+
+    def record_use_of(self, *used: Prerequisite) -> None:
+        """Give this row the backbones, precisions and notes of methods that it has called."""
+        abouts = [each.context.provenance for each in used]
+        self.record(backbone=" + ".join(about.backbone for about in abouts if about.backbone))
+        if precisions := [about.details["precision"] for about in abouts if "precision" in about.details]:
+            self.record(precision=", ".join(dict.fromkeys(precisions)))
+        for about in abouts:
+            for note in about.notes:
+                self.record(note=note)
 
     def fitted(self, name: str, fit: Callable[[], Mapping[str, Any]]) -> dict[str, Array]:
         """The arrays that `fit` returns. It runs once; later calls and later runs read them from the cache."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from methods.context import Precision
+from cirp.devices import Precision
 
 
 @dataclass(frozen=True)

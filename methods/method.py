@@ -10,7 +10,8 @@ from typing import Any, ClassVar, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
-from methods.context import Context, Precision
+from cirp.devices import Precision
+from methods.context import Context
 from methods.corpus import Corpus, Items
 from methods.embeddings import Embeddings
 

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeAlias, get_origin
 
 from pydantic import ValidationError
 
+from cirp.devices import Precision
 from cirp.files import digest_path
-from methods.context import Precision
 from methods.corpus import CONTENT, Input
 from methods.errors import Skip, UserError, unknown
 from methods.fingerprint import code_digest

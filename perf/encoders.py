@@ -8,14 +8,14 @@ import numpy as np
 import open_clip
 import torch
 
-from cirp.devices import native_precision
+from cirp.devices import floating, native_precision
 from cirp.encoder import Encoder
 from cirp.sources import Source
 from perf.comparison import Comparison, best_of, load_corpus
 
 ARCHITECTURE = "ViT-B-32-quickgelu"
 BATCH = 64
-PRECISION = native_precision("cpu")
+PRECISION = floating(native_precision("cpu"))
 
 
 @cache

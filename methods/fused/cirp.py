@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from cirp.devices import Precision
 from cirp.settings import PAPER_CIRP, PAPER_GRAPH, GraphSettings, PretrainSettings
 from cirp.sources import SENTENCE_MODEL, TIMM_MODEL, TINY, Source
 from methods import Context, Corpus, Embeddings, Family, Input, Items, MethodConfig, Profile, Range, Skip, register
-from methods.context import Precision, Prerequisite
+from methods.context import Prerequisite
 from methods.fused.cirp_pairs import Graph
 from methods.method import Presets, SearchSpace
 from methods.semantic.backbone import library_errors

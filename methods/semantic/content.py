@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from cirp.devices import Precision, floating
 from cirp.sources import Source
 from cirp.vectors import Modality, item_vectors
 from methods import Context, Embeddings, Input, Items, Method
-from methods.context import Precision
 from methods.corpus import Array
 from methods.semantic.backbone import library_errors
 
@@ -56,7 +56,7 @@ class ContentEncoder(Method):
         """It loads a model only for contents that the cache lacks."""
 
     def precision(self, native: Precision) -> Precision:
-        return native if self.config.precision == "auto" else self.config.precision
+        return floating(native) if self.config.precision == "auto" else self.config.precision
 
     def resolve(self, precision: Precision) -> Mapping[str, str]:
         return {"precision": self.precision(precision)}

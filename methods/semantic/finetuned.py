@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from cirp.devices import Precision
 from cirp.settings import PAPER_BLIP_FT, PAPER_CLIP_FT, BlipSettings, FinetuneSettings
 from cirp.sources import TINY, WEIGHTS, Source, revision_of
 from methods import Context, Corpus, Family, Input, MethodConfig, Profile, Range, Skip, register
-from methods.context import Precision, Prerequisite
+from methods.context import Prerequisite
 from methods.method import Presets, SearchSpace
 from methods.semantic.backbone import library_errors
 from methods.semantic.start import FEWEST_TO_TUNE, pictured

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
+from cirp.devices import Precision
 from cirp.sources import BLIP_MODEL, CLIP_MODEL, SENTENCE_MODEL, SIGLIP_MODEL, TINY, Kind, Source
 from methods import Context, Corpus, Embeddings, Family, Input, Items, MethodConfig, Profile, register
-from methods.context import Precision
 from methods.corpus import Array
 from methods.method import Presets
 from methods.semantic.backbone import library_errors
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 
 class FrozenConfig(MethodConfig):
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """`auto` is bf16 where the hardware has it."""
+    precision: Literal["auto", "int8", "bf16", "fp32"] = "auto"
+    """`auto` is bf16 where the hardware has it, and int8 for the titles of the default `siglip2`."""
 
 
 class FrozenEncoder(ContentEncoder):
@@ -97,6 +97,11 @@ class Siglip2(FrozenEncoder):
     class Config(FrozenConfig):
         model: str = Field(SIGLIP_MODEL, min_length=1)
         """A fixed-resolution SigLIP or SigLIP 2: a hub name, a local folder or `tiny`."""
+
+    def precision(self, native: Precision) -> Precision:
+        """Only this model is known to keep its vectors in int8."""
+        is_default = self.config.precision == "auto" and self.config.model == SIGLIP_MODEL
+        return native if is_default else super().precision(native)
 
 
 @register("sbert", family=Family.SEM_ONLY, needs={Input.TEXT})

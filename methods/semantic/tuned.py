@@ -47,7 +47,10 @@ class TunedEncoder(ContentEncoder):
         """The trained encoder."""
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
-        return self.embed_content(items, self.source_in(context), context)
+        embeddings = self.embed_content(items, self.source_in(context), context)
+        if self.config.layers == 0 and (start := self.start(context)):  # a head reads that method's vectors
+            context.record(precision=start.method.precision(context.precision))
+        return embeddings
 
     def saved(self, context: Context) -> Path:
         """The folder that `Encoder.load` reads. Training happens on the first call."""

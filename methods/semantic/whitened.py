@@ -41,9 +41,7 @@ class Whitened(Method):
             return {}
 
         fitted, frozen = context.fitted("whitening", fit), encoder.embed(items)
-        context.record(backbone=encoder.context.provenance.backbone)
-        for note in encoder.context.provenance.notes:
-            context.record(note=note)
+        context.record_use_of(encoder)
         return Embeddings(Whitening(**fitted).apply(frozen.vectors), frozen.missing) if fitted else frozen
 
 

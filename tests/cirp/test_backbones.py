@@ -19,6 +19,7 @@ from cirp import CirpError, Source
 from cirp.backbones.loading import load_backbone
 from cirp.backbones.tiny import save_tiny
 from cirp.inference import encode
+from cirp.kernels import arithmetic
 
 CONVNEXT = {"timm_model_name": "test_convnext", "timm_pool": "", "image_size": 32}
 RESNET = {"layers": [1, 1, 1, 1], "width": 8, "patch_size": None, "image_size": 32}
@@ -160,3 +161,27 @@ def test_in_bf16_a_vector_is_near_fp32s_and_does_not_depend_on_its_batch(catalog
     alone = np.concatenate([encode(backbone, "text", [title], "bf16") for title in titles])
     assert np.linalg.norm(together - alone, axis=1).max() < 1e-3
     assert 1e-4 < np.linalg.norm(together - exact, axis=1).max() < 0.05
+
+
+@pytest.mark.parametrize("kind", ["clip", "siglip", "sentence"])
+def test_in_int8_a_titles_vector_is_near_fp32s_and_does_not_depend_on_its_batch(catalogue, kind):
+    titles, backbone = catalogue[0], load_backbone(Source(kind, "tiny"))
+    together, exact = encode(backbone, "text", titles, "int8"), encode(backbone, "text", titles)
+    alone = np.concatenate([encode(backbone, "text", [title], "int8") for title in titles])
+    assert np.linalg.norm(together - alone, axis=1).max() < 1e-3
+    assert np.linalg.norm(together - exact, axis=1).max() < 0.08
+    assert not np.array_equal(together, encode(backbone, "text", titles, "bf16"))
+
+
+def test_int8_leaves_images_in_bf16(catalogue):
+    images, backbone = [str(path) for path in catalogue[1][:4]], load_backbone(Source("siglip", "tiny"))
+    assert np.array_equal(encode(backbone, "image", images, "int8"), encode(backbone, "image", images, "bf16"))
+
+
+def test_an_int8_layer_keeps_a_faint_token_beside_a_huge_one():
+    torch.manual_seed(0)
+    layer, tokens = torch.nn.Linear(64, 96, bias=False), torch.randn(1, 3, 64) * torch.tensor([[1e-3], [1e3], [0]])
+    with torch.no_grad(), arithmetic(torch.device("cpu"), "int8"):
+        rough = layer(tokens)
+    exact = layer(tokens).detach()
+    assert ((rough - exact).norm(dim=-1) <= 0.02 * exact.norm(dim=-1)).all()

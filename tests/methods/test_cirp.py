@@ -55,7 +55,7 @@ def test_its_saved_folder_gives_its_vectors(cirp_on):
     model = cirp_on()
     vectors = model.embed(items := model.context.corpus.items[:8]).vectors
     encoder = Encoder.load(model.context.work_dir / "encoder")
-    encoder.precision = model.context.precision
+    encoder.precision = model.method.precision(model.context.precision)
     np.testing.assert_allclose(encoder.embed(items.titles, items.images), vectors, atol=1e-3)
 
 

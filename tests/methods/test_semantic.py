@@ -10,6 +10,7 @@ import cirp.encoder
 from bench.runs.experiment import model_of
 from cirp.backbones.tiny import save_tiny
 from methods import Skip, UserError
+from methods.semantic.frozen import Clip, Siglip2
 
 
 def smoke_model(method, cache, dataset="demo", **overrides):
@@ -106,3 +107,25 @@ def test_clip_matches_the_reference_on_food(real_data, tmp_cache):
     (row,) = bench.run("clip", "food", settings="warm", data_dir=real_data, out=tmp_cache).to_dict("records")
     scores = [row[metric] for metric in ("recall@10", "ndcg@10", "recall@20", "ndcg@20")]
     assert scores == pytest.approx([0.2823, 0.1938, 0.3423, 0.2089], abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "native", "expected"),
+    [
+        (Siglip2, {}, "int8", "int8"),
+        (Siglip2, {}, "bf16", "bf16"),
+        (Siglip2, {"model": "another/model"}, "int8", "bf16"),
+        (Siglip2, {"precision": "fp32"}, "int8", "fp32"),
+        (Clip, {}, "int8", "bf16"),
+        (Clip, {"precision": "int8"}, "fp32", "int8"),
+    ],
+)
+def test_int8_is_a_default_only_where_it_was_measured(method, settings, native, expected):
+    assert method(method.Config(**settings)).precision(native) == expected
+
+
+@pytest.mark.parametrize("method", ["clip-whitened", "blend", "blend-dense"])
+def test_a_row_shows_the_precision_of_the_encoder_that_it_builds_on(tmp_cache, method):
+    model = smoke_model(method, tmp_cache, clip={"precision": "int8"})
+    model.embed(model.context.corpus.items[:5])
+    assert model.context.provenance.details["precision"] == "int8"

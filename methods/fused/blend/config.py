@@ -21,4 +21,4 @@ class BlendConfig(MethodConfig):
     shrinkage: float = Field(1e-4, ge=0)
     """The L2 penalty on the mixing weights."""
     trust_in_histories: float = Field(0.5, ge=0, le=1)
-    """Where the log has neither orders nor times: the learned weights' share beside an even mix."""
+    """Where the log has neither orders nor times: the learned weights' share beside a fixed mix."""

@@ -26,15 +26,13 @@ def affordable(config: BlendConfig, context: Context) -> list[str]:
 
 def encode(names: Iterable[str], items: Items, context: Context) -> dict[str, Array]:
     """Unit vectors from each encoder that can read some of these items, with zeros for the rest."""
-    found, backbones = {}, []
+    found = {}
     for name in names:
         encoder = context.of(name)
         if items.has(*encoder.reads & CONTENT).any():
             if sparse.issparse(vectors := encoder.embed(items).vectors):
                 raise UserError(f"'{name}' gives sparse vectors. Name only dense encoders in blend.encoders.")
             found[name] = unit_rows(vectors)
-            backbones.append(encoder.context.provenance.backbone or name)
-            for note in encoder.context.provenance.notes:
-                context.record(note=note)
-    context.record(backbone=" + ".join(backbones))
+            encoder.context.record(backbone=encoder.context.provenance.backbone or name)
+    context.record_use_of(*map(context.of, found))
     return found

@@ -43,9 +43,7 @@ class OnBlend(Method):
 
         blend = context.of("blend")
         model = BlendModel.fitted(blend.method.config, blend.context)
-        context.record(backbone=blend.context.provenance.backbone)
-        for note in blend.context.provenance.notes:
-            context.record(note=note)
+        context.record_use_of(blend)
         return model
 
 
