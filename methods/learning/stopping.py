@@ -50,6 +50,7 @@ class Learner(Protocol):
 class EarlyStopped(Method):
     """Trains until validation stops improving, then trains afresh on the whole corpus for that many epochs."""
 
+    max_gpus = 1
     validated_on: ClassVar = frozenset({Input.RELATIONS})
     profiles: ClassVar[Presets] = {Profile.SMOKE: SMOKE, Profile.PAPER: PAPER}
     search_space: ClassVar[SearchSpace] = PAPER_SEARCH
