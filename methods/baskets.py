@@ -1,6 +1,9 @@
 """The log as a matrix of baskets, and the co-purchase counts that it gives."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+from loky import cpu_count
 from scipy import sparse
 from scipy.stats import rankdata
 
@@ -10,7 +13,7 @@ from methods.embeddings import scale_rows
 WINDOW = 6
 """In a run of purchases, those that are this far apart share no basket."""
 NEIGHBOURS = 500
-BLOCK_PAIRS = 2**24
+BLOCK_PAIRS = 2**21
 
 
 def marks(groups: Array, items: Array, item_count: int) -> sparse.csr_array:
@@ -62,12 +65,17 @@ def item_counts(baskets: sparse.csr_array) -> Array:
 
 def pair_counts(baskets: sparse.csr_array) -> sparse.csr_array:
     """How often each item was bought with each of its most frequent partners. Memory stays bounded."""
-    by_item, blocks = baskets.T.tocsr(), []
-    most_pairs = np.cumsum((by_item != 0) @ baskets.count_nonzero(axis=1))
-    for rows in np.split(np.arange(len(most_pairs)), np.flatnonzero(np.diff(most_pairs // BLOCK_PAIRS)) + 1):
-        counts = by_item[rows] @ baskets
-        itself = sparse.eye_array(*counts.shape, k=rows[0] if len(rows) else 0, dtype=np.float32, format="csr")
-        blocks.append(strongest(counts - counts * itself))
+    by_item = baskets.T.tocsr()
+
+    def count(items: Array) -> sparse.csr_array:
+        counts = by_item[items] @ baskets
+        counts.data[counts.indices == np.repeat(items, np.diff(counts.indptr))] = 0  # an item with itself
+        return strongest(counts)
+
+    most_pairs = np.cumsum((by_item != 0) @ np.diff(baskets.indptr).astype(np.int64))
+    starts = np.flatnonzero(np.diff(most_pairs // BLOCK_PAIRS)) + 1
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        blocks = list(pool.map(count, np.split(np.arange(len(most_pairs), dtype=np.int32), starts)))
     return sparse.vstack(blocks, format="csr")
 
 

@@ -114,6 +114,8 @@ def pick_columns(matrix: Matrix, wanted: Array) -> Matrix:
     """`matrix[:, wanted]` for CSR, at a cost that does not grow with the width: hashed terms have millions."""
     from scipy.sparse import csr_array
 
+    if matrix.shape[1] <= 16 * matrix.nnz:  # SciPy's way takes a step for each column, and far less for each entry
+        return csr_array(matrix[:, wanted])
     places = positions(wanted, matrix.indices)
     kept = np.flatnonzero(places >= 0)
     columns, bounds = (
@@ -125,12 +127,20 @@ def pick_columns(matrix: Matrix, wanted: Array) -> Matrix:
 def best_columns(scores: Array, count: int) -> Array:
     """Each row's `count` best columns, best first and ties in column order. -1 stands for a score of -infinity."""
     count = min(count, scores.shape[1])
-    lowest = np.partition(scores, -count, axis=1)[:, -count]
+    lowest = _floors(scores, count)
     best = np.empty((len(scores), count), dtype=np.int64)
     for number, row in enumerate(scores):
         contenders = np.flatnonzero(row >= lowest[number])
         best[number] = contenders[np.argsort(-row[contenders], kind="stable")[:count]]
     return np.where(np.take_along_axis(scores, best, axis=1) > -np.inf, best, -1)
+
+
+def _floors(scores: Array, count: int) -> Array:
+    """For each row, a score that `count` entries reach. Among the leaders of many groups, it is quick to find."""
+    groups = max(16 * count, 1024)
+    if (size := scores.shape[1] // groups) > 1:
+        scores = scores[:, : size * groups].reshape(len(scores), size, groups).max(axis=1)
+    return np.partition(scores, -count, axis=1)[:, -count]
 
 
 def look_up(table: Array, owners: Array, ids: Array) -> Embeddings:

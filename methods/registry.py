@@ -123,7 +123,9 @@ class Registry:
         try:
             with redirect_stdout(sys.stderr):  # standard output is for the command's answer
                 root = import_module()
-            modules = [module for name, module in list(sys.modules.items()) if f"{name}.".startswith(f"{root}.")]
+            modules = [sys.modules[root]]
+            if hasattr(modules[0], "__path__"):  # a package
+                modules += [module for name, module in list(sys.modules.items()) if name.startswith(f"{root}.")]
             found: list[Entry] = [entry for module in modules for entry in vars(module).get(ENTRIES, [])]
             if not found:
                 raise UserError("it registers no method; put @register(...) on a Method class")

@@ -6,17 +6,16 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from bench.evaluate.products import SplitMatrix
 from methods.corpus import Array
-from methods.embeddings import Embeddings, Matrix, pick_columns, positions, row_norms, scale_rows, unit_rows
+from methods.embeddings import Embeddings, Matrix, positions, row_norms, scale_rows, unit_rows
 from methods.errors import UserError
 from methods.validation import Queries
 
 BLOCK_SCORES = 2**22
-MIN_BLOCK_QUERIES = 64
+MIN_BLOCK_QUERIES = 192
+"""With fewer, reading the candidates' vectors takes longer than multiplying by them."""
 MAX_TABLE_SCORES = 2**26
-SPLIT_ROWS = 16_384
-DENSE_COLUMN_SHARE = 0.04
-"""A sparse matrix's columns that are fuller than this are multiplied as dense ones, which is far quicker."""
 
 
 class Scorer:
@@ -34,7 +33,8 @@ class Scorer:
     def query_vectors(self, queries: Queries) -> Matrix:
         """Each query's vector: of length 1 under cosine, so that its products are the scores."""
         if self.embeddings.encode_seeds is None:
-            vectors = self._means(queries) @ self.seed_side
+            seeds = np.unique(queries.seeds)  # a product with all rows would copy a sparse matrix's indices
+            vectors = self._means(queries)[:, seeds] @ self.seed_side[seeds]
         else:
             vectors = self._encoded(queries, self.embeddings.encode_seeds)
         return unit_rows(vectors) if self.cosine else vectors
@@ -42,12 +42,7 @@ class Scorer:
     def product(self, vectors: Matrix) -> Array:
         if not sparse.issparse(self.vectors):
             return (vectors.toarray() if sparse.issparse(vectors) else vectors) @ self.vectors.T
-        full, dense_part, thin, sparse_part = self._split
-        vectors = sparse.csr_array(vectors)
-        scores = (pick_columns(vectors, thin) @ sparse_part).toarray()
-        if len(full):
-            scores += pick_columns(vectors, full).toarray() @ dense_part.T
-        return scores
+        return self._split.products_with(sparse.csr_array(vectors))
 
     def blocks(self, queries: Queries) -> Iterator[tuple[slice, Queries, Array, Array]]:
         """Each block's place, queries and scores, and a bound on the length of the vectors behind its rows.
@@ -98,18 +93,5 @@ class Scorer:
         return vectors
 
     @cached_property
-    def _split(self) -> tuple[Array, Array, Array, sparse.csr_array]:
-        # In slices, because the index arrays of a whole large matrix would take several times its memory.
-        slices = [slice(start, start + SPLIT_ROWS) for start in range(0, len(self.scored), SPLIT_ROWS)]
-        tallies = [np.unique(self.vectors[rows].indices, return_counts=True) for rows in slices]
-        used, places = np.unique(np.concatenate([columns for columns, _ in tallies]), return_inverse=True)
-        is_full = np.bincount(places, np.concatenate([counts for _, counts in tallies])) > DENSE_COLUMN_SHARE * len(
-            self.scored
-        )
-        full, thin = used[is_full], used[~is_full]
-        dense_part, sparse_parts = np.empty((len(self.scored), len(full)), np.float32), []
-        for rows in slices:
-            block = self.vectors[rows]
-            dense_part[rows] = pick_columns(block, full).toarray()
-            sparse_parts.append(pick_columns(block, thin))
-        return full, dense_part, thin, sparse.vstack(sparse_parts, "csr").T.tocsr()
+    def _split(self) -> SplitMatrix:
+        return SplitMatrix.of(self.vectors)
