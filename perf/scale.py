@@ -61,16 +61,18 @@ def main(
     blend = f'--plugin {STAND_IN} --set blend.encoders=["stand-in"]'
     commands = [
         "data check large",
-        "run --datasets large --methods baseline",
-        "run --datasets large --methods baseline",
-        "run --datasets large --methods random,tfidf --settings warm --candidates catalogue",
+        "run --datasets large --methods cooccurrence,itemknn,rules,tfidf --settings warm",
+        "run --datasets large --methods cooccurrence,itemknn,rules,tfidf --settings warm",
+        "run --datasets large --methods ease --settings warm",
+        "run --datasets large --methods als --settings warm",
+        "run --datasets large --methods tfidf --settings warm --candidates catalogue",
         "run --datasets large --methods lightgcn --settings warm --set lightgcn.max_epochs=1",
-        "complete --dataset large --method lightgcn --items 1,2001 --set lightgcn.max_epochs=1",
         "complete --dataset large --method tfidf --items 1,2001",
         "export --dataset large --method tfidf --to tfidf.parquet",
         "run --datasets large --methods blend --settings warm BLEND",
-        "export --dataset large --method blend --to blend.npz BLEND",
-        "leaderboard",
+        "run --datasets large --methods rerank --settings warm BLEND",
+        "complete --dataset large --method rerank --items 1,2001 --as-tested BLEND",
+        "export --dataset large --method blend-dense --to dense.npz --as-tested BLEND",
     ]
     typer.echo("| Command | Seconds | Peak GB |\n|---|---|---|")
     for command in commands:

@@ -26,7 +26,7 @@ def clear(
     method: Annotated[str | None, typer.Option(help="Only this method's trained models.")] = None,
     cache_dir: options.CacheDir = None,
 ) -> None:
-    """Delete cached work. Stored results, datasets and downloaded weights stay."""
+    """Delete cached work. Stored results, your datasets and downloaded weights stay."""
     from bench.cache import clear
 
     typer.echo(f"Freed {clear(cache_dir, method) / 1e6:,.1f} MB.")

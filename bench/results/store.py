@@ -121,6 +121,6 @@ class Store:
         lengths = {len(values) if values is not None else -1 for values in (outcome.above, outcome.tied)}
         if outcome.status == "ok" and lengths != {len(board.clusters)}:
             raise StoreError(
-                f"{path} is damaged: its ranks do not fit its board's queries. Restore it, or move it away."
+                f"{path} is damaged: its ranks do not fit its table's queries. Restore it, or move it away."
             )
         return result

@@ -38,7 +38,7 @@ def board_of(setup: Setup, task: Task) -> Board:
         return stored["state"] == _state(json.loads(stored["watched"].tobytes()))
 
     cache = Cache(setup.cache_dir, setup.rerun_since)
-    stored = cache.arrays(cache.folder("boards", name) / "board.npz", make, unchanged)
+    stored = cache.arrays(cache.folder("tables", name) / "board.npz", make, unchanged)
     board = Board.model_validate_json(stored["board"].tobytes())
     if setup.profile is Profile.PAPER and board.facts.incomplete:
         raise UserError(f"The paper profile needs the complete data. {board.facts.incomplete}")

@@ -49,7 +49,10 @@ class Suggester:
         self.shop, self.scorer = shop, Scorer(shop.embeddings, shop.candidates)
         reads = shop.served.experiment.plan.entry.reads
         # Sparse vectors from the log alone are a table of the pairs that were bought together.
-        self._is_table = sparse.issparse(shop.embeddings.vectors) and bool(reads) and not reads & CONTENT
+        from_log_alone = bool(reads) and not reads & CONTENT
+        self._is_table = (
+            sparse.issparse(shop.embeddings.vectors) and from_log_alone and not shop.embeddings.encode_seeds
+        )
 
     def suggest(
         self, queries: Queries, k: int, complements: bool, advance: Callable[[int], None] = lambda _: None

@@ -59,7 +59,8 @@ def job(plugin, shop, tmp_path):
 def test_interruptions_at_random_moments_lose_nothing(job, blow):
     rng, stored = np.random.default_rng(blow), set()
     for _ in range(2):
-        process = job.start()
+        # A shell's background jobs ignore SIGINT, and so would their children.
+        process = job.start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         next(line for line in process.stderr if "R@20" in line or "to run" in line)
         time.sleep(rng.uniform(0, 0.3))
         workers = psutil.Process(process.pid).children()
