@@ -1,22 +1,24 @@
 """Times the harness against what a user would pick instead, on the same data and threads."""
 
 from importlib import import_module
+from statistics import median
 from typing import Annotated
 
 import typer
-from tabulate import tabulate
 
 from bench.cli import options
 from bench.folders import data_folder
-from bench.runs.environment import hardware
+from bench.runs.environment import calm_torch, hardware
 from methods.errors import Skip, UserError, unknown
 from perf.comparison import Comparison
 
 CASES = {
-    "relational": "relational.compare",
-    "cirp-step": "cirp_step.compare",
     "titles": "encoders.compare_titles",
-    "pruning": "pruning.compare",
+    "images": "encoders.compare_images",
+    "cirp-step": "cirp_step.compare",
+    "relational": "relational.compare",
+    "implicit": "baskets.compare_implicit",
+    "lenskit": "baskets.compare_lenskit",
     "evaluation": "ranking.compare_evaluation",
     "complete": "ranking.compare_completion",
 }
@@ -26,38 +28,32 @@ def main(
     cases: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(CASES)}. Default: all.")] = None,
     data_dir: options.DataDir = None,
 ) -> None:
-    """Print each ratio with the quality beside it. The data folder must hold `food` and `outfits`."""
-    found: list[Comparison] = []
+    """Print each ratio with the quality beside it. The data folder must hold `food`, `outfits` and `retail`.
+
+    The case `lenskit` needs that package, which is no dependency of ours.
+    """
     if mistyped := set(cases or ()) - set(CASES):
         raise typer.BadParameter(str(unknown("case", mistyped.pop(), CASES)))
+    calm_torch()
+    typer.echo("| Work | Baseline | Its seconds | Ours | Ratio | Quality |\n|---|---|---|---|---|---|")
     for case in cases or CASES:
-        typer.echo(f"timing {case}", err=True)
         module, function = CASES[case].split(".")
         try:
-            found += getattr(import_module(f"perf.{module}"), function)(data_folder(data_dir))
-        except (UserError, Skip) as error:
+            for comparison in getattr(import_module(f"perf.{module}"), function)(data_folder(data_dir)):
+                typer.echo(_row(comparison))
+        except (UserError, Skip, ModuleNotFoundError) as error:
             typer.echo(f"{case} could not run: {error}", err=True)
-    rows = [
-        [
-            each.work,
-            each.baseline,
-            f"{each.baseline_seconds:.3g}",
-            f"{each.ours_seconds:.3g}",
-            *_verdict(each),
-            each.quality,
-        ]
-        for each in found
-    ]
-    headers = ["Work", "Baseline", "Its seconds", "Ours", "Ratio", "Target", "Quality"]
-    typer.echo(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
-    for note in dict.fromkeys(each.note for each in found if each.note):
-        typer.echo(f"\n{', '.join(dict.fromkeys(each.work for each in found if each.note == note))}: {note}")
     typer.echo(f"\nHardware: {hardware()}.")
 
 
-def _verdict(each: Comparison) -> tuple[str, str]:
-    target = "" if each.target is None else f"{each.target:g}x" + ", missed" * (each.ratio < each.target)
-    return f"{each.ratio:.1f}x", target
+def _row(each: Comparison) -> str:
+    ratio = "over " * each.gave_up + f"{each.ratio:.1f}x" if each.alike else "-"
+    cells = [each.work, each.baseline, _spread(each.baseline_seconds), _spread(each.our_seconds), ratio, each.quality]
+    return f"| {' | '.join(cells)} |"
+
+
+def _spread(seconds: list[float]) -> str:
+    return f"{median(seconds):.3g}" + f" ({min(seconds):.3g} to {max(seconds):.3g})" * (len(seconds) > 1)
 
 
 typer.run(main)

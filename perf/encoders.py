@@ -1,46 +1,110 @@
-"""Embedding titles with CLIP, against open_clip as its README shows it, at the same precision."""
+"""Embedding titles and images, against each library's own model in the quickest floating type of this processor."""
 
-from functools import cache
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import open_clip
 import torch
+from PIL import Image
+from sentence_transformers import SentenceTransformer
+from torch import Tensor
+from torch.nn import functional
+from transformers import AutoModel, AutoProcessor
 
-from cirp.devices import floating, native_precision
+from cirp.devices import Precision, floating, native_precision
 from cirp.encoder import Encoder
-from cirp.sources import Source
-from perf.comparison import Comparison, best_of, load_corpus
+from cirp.sources import CLIP_MODEL, SENTENCE_MODEL, SIGLIP_MODEL, Source
+from cirp.vectors import Modality
+from methods.threads import thread_pool
+from perf.comparison import Comparison, load_corpus, race, seconds_of
 
-ARCHITECTURE = "ViT-B-32-quickgelu"
-BATCH = 64
-PRECISION = floating(native_precision("cpu"))
+BATCHES = (32, 128)
+"""The baseline gets the quicker."""
+NATIVE = native_precision("cpu")
+PRECISION = floating(NATIVE)
+DTYPE = torch.bfloat16 if PRECISION == "bf16" else torch.float32
+CLIP, SIGLIP, SBERT = Source("clip", CLIP_MODEL), Source("siglip", SIGLIP_MODEL), Source("sentence", SENTENCE_MODEL)
+
+Stock = Callable[[list[str], int], Tensor]
+"""A library's vectors for some titles or image files, in batches of some size."""
 
 
-@cache
-def stock_clip() -> tuple[Any, Any, Any]:
+def stock_clip(**options: Any) -> tuple[Any, Any, Any]:
     """The model, its image transform and its tokeniser."""
-    model, _, transform = open_clip.create_model_and_transforms(ARCHITECTURE, pretrained="openai")
-    return model.eval(), transform, open_clip.get_tokenizer(ARCHITECTURE)
+    model, _, transform = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", pretrained="openai", **options)
+    return model.eval(), transform, open_clip.get_tokenizer("ViT-B-32-quickgelu")
 
 
-def compare_titles(data_dir: Path) -> list[Comparison]:
-    model, _, tokenizer = stock_clip()
-    titles = [title for title in load_corpus("food", data_dir).items.titles if title][:2_048]
-    encoder = Encoder(Source(), precision=PRECISION)
-    encoder.encode("text", titles[:BATCH])
-    ours, ours_seconds = best_of(1, lambda: encoder.encode("text", titles))
-    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=PRECISION == "bf16"):
-        theirs, batch_seconds = best_of(3, lambda: model.encode_text(tokenizer(titles[:BATCH]), True))
-    return [
-        Comparison(
-            work=f"embedding {len(titles):,} titles with CLIP",
-            baseline="open_clip's encode_text",
-            ours_seconds=ours_seconds,
-            baseline_seconds=batch_seconds * len(titles) / BATCH,
-            target=3,
-            quality=f"vectors differ by {np.abs(ours[:BATCH] - theirs.float().numpy()).max():.0e} at most",
-            note=f"both in {PRECISION}; the baseline is its best batch of {BATCH}, scaled",
-        )
-    ]
+def compare_titles(data_dir: Path) -> Iterator[Comparison]:
+    # Sorted by length, which spares a baseline that pads to a batch's longest title most of that padding.
+    everything = [title for title in load_corpus("food", data_dir).items.titles if title]
+    few, some, many = (sorted(everything[:count], key=len) for count in (128, 256, 1024))
+    clip, _, tokenizer = stock_clip(force_custom_text=True)
+    clip.to(DTYPE)
+
+    def trimmed(titles: list[str]) -> Tensor:
+        tokens = tokenizer(titles)
+        return clip.encode_text(tokens[:, : tokens.argmax(1).max() + 1])
+
+    yield _compare(CLIP, "text", some, "open_clip", _in_batches(lambda titles: clip.encode_text(tokenizer(titles))))
+    yield _compare(CLIP, "text", some, "open_clip, with the padding cut by hand", _in_batches(trimmed))
+    siglip, processor = _stock_siglip()
+
+    def padded(titles: list[str]) -> Tensor:
+        options = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
+        return siglip.text_model(processor(text=[title.lower() for title in titles], **options).input_ids).pooler_output
+
+    for precision in dict.fromkeys([PRECISION, NATIVE]):
+        yield _compare(SIGLIP, "text", few, "transformers", _in_batches(padded), precision)
+    sbert = SentenceTransformer(SENTENCE_MODEL, device="cpu").to(DTYPE)
+
+    def by_sbert(titles: list[str], size: int) -> Tensor:
+        return sbert.encode(titles, batch_size=size, convert_to_tensor=True)
+
+    yield _compare(SBERT, "text", many, "sentence-transformers", by_sbert)
+
+
+def compare_images(data_dir: Path) -> Iterator[Comparison]:
+    paths = [path for path in load_corpus("outfits", data_dir).items.images if path]
+    clip, transform, _ = stock_clip()
+    clip.to(DTYPE)
+    siglip, processor = _stock_siglip()
+
+    def by_clip(files: list[str]) -> Tensor:
+        return clip.encode_image(_read(files, transform))
+
+    def by_siglip(files: list[str]) -> Tensor:
+        pixels = _read(files, lambda image: processor(images=image, return_tensors="pt").pixel_values[0])
+        return siglip.vision_model(pixels).pooler_output
+
+    yield _compare(CLIP, "image", paths[:128], "open_clip", _in_batches(by_clip))
+    yield _compare(SIGLIP, "image", paths[:32], "transformers", _in_batches(by_siglip))
+
+
+def _stock_siglip() -> tuple[Any, Any]:
+    return AutoModel.from_pretrained(SIGLIP_MODEL, dtype=DTYPE), AutoProcessor.from_pretrained(SIGLIP_MODEL)
+
+
+def _in_batches(encode: Callable[[list[str]], Tensor]) -> Stock:
+    return lambda contents, size: torch.cat([encode(contents[at : at + size]) for at in range(0, len(contents), size)])
+
+
+def _read(files: list[str], transform: Callable[[Image.Image], Tensor]) -> Tensor:
+    with thread_pool() as pool:
+        return torch.stack(list(pool.map(lambda file: transform(Image.open(file)), files))).to(DTYPE)
+
+
+@torch.no_grad()
+def _compare(
+    source: Source, modality: Modality, contents: list[str], name: str, stock: Stock, precision: Precision = PRECISION
+) -> Comparison:
+    encoder, sample = Encoder(source, precision=precision), contents[-8:]
+    theirs = functional.normalize(stock(sample, len(sample)).float()).numpy()
+    cosine = np.sum(encoder.encode(modality, sample) * theirs, axis=1).mean()
+    size = min(BATCHES, key=lambda size: seconds_of(lambda: stock(contents, size)))
+    seconds = race(lambda: encoder.encode(modality, contents), lambda: stock(contents, size))
+    model = {CLIP: "CLIP", SIGLIP: "SigLIP 2", SBERT: "MiniLM"}[source]
+    work = f"{len(contents):,} {'titles' if modality == 'text' else 'images'}, {model} in {precision}"
+    return Comparison(work, f"{name}, in {PRECISION}", *seconds, f"cosine {cosine:.4f}")

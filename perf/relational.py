@@ -1,14 +1,17 @@
-"""The six relation-only models: time to the same validation quality.
+"""The six relation-only models: the training time to one validation score, without set-up and scoring.
 
-The baseline is the same method with `quick` off, so RecBole's loader and `calculate_loss` train the same model on the
-same data, with the same optimiser. It is tried with several batch sizes, and its quickest counts.
+The baseline is the same method with `quick` off, so RecBole's loader and `calculate_loss` train the same model.
+It gets the quickest of several settings.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice
+from itertools import count
+from math import inf
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -16,89 +19,87 @@ import numpy as np
 from bench.runs.experiment import model_of
 from methods import Embeddings, Input, Validation
 from methods.learning.pairwise import step
-from perf.comparison import Comparison
+from perf.comparison import REPEATS, Comparison, seconds_of
 
-DATASETS = {
-    "mfbpr": "food",
-    "lightgcn": "grocery",
-    "sgl": "grocery",
-    "caser": "food",
-    "gru4rec": "food",
-    "sasrec": "food",
-}
-"""Where each method scores well above `popularity`."""
-BASELINE_BATCHES = {"sgl": (1024, 4096)}
-"""SGL's contrast holds a batch-by-items matrix several times over, so it cannot have the others' batches."""
-USUAL_BATCHES = (4096, 32_768)
-BASELINE_SECONDS, CHECK_SECONDS = 30, 0.5
+METHODS = ("mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec")
+DATASET = "retail"
+BASELINES: list[dict[str, Any]] = [
+    {"batch_size": 8192, "negatives": 1},
+    {"batch_size": 2048, "negatives": 1, "learning_rate": 0.01},
+    {"batch_size": 32_768, "negatives": 4},
+    {"batch_size": 2048, "negatives": 1, "learning_rate": 0.001, "weight_decay": 0},  # RecBole's defaults
+]
+"""The baseline's choices. Other settings are the method's own."""
 LEVEL = 0.9
-NOTE = (
-    f"the time to {LEVEL:.0%} of our best validation N@20, without set-up and scoring. The baseline has the better of "
-    f"two batch sizes. If it is not there after {BASELINE_SECONDS} s, the ratio is a lower bound."
-)
-
-Curve = Iterator[tuple[float, float]]
-"""The seconds of training so far, and the score then."""
+"""The share of our best validation N@20 that both sides must reach."""
+GIVE_UP = 6
+"""The baseline is stopped at this many times our seconds."""
+CHECKS = 25
+"""How often both sides are scored, in the time of our longest training."""
 
 
-def compare(data_dir: Path) -> list[Comparison]:
-    return [_race(method, data_dir) for method in DATASETS]
+@dataclass(frozen=True)
+class Run:
+    """A learner at its start."""
+
+    method: Any
+    learner: Any
+    validation: Validation
+
+    @classmethod
+    def start(cls, method: str, data_dir: Path, seed: int, **settings: Any) -> "Run":
+        model: Any = model_of(method, DATASET, seed=seed, data_dir=data_dir, overrides={method: settings})
+        validation = model.context.validation(Input.RELATIONS)
+        learner = model.method.learner(validation.train, model.context)
+        learner.batches()  # builds the loader
+        return cls(model.method, learner, validation)
+
+    def curve(self, interval: float) -> Iterator[tuple[float, float]]:
+        """The seconds of training so far and the score then, after every `interval` seconds of it."""
+        batches, seconds = (batch for _ in count() for batch in self.learner.batches()), 0.0
+        while True:
+            began = time.perf_counter()
+            while time.perf_counter() < began + interval:
+                step(self.learner.optimiser, self.learner.loss(next(batches)))
+            seconds += time.perf_counter() - began
+            yield seconds, self.score()
+
+    def score(self) -> float:
+        return self.validation.score(self.method.apply(self.learner.state(), self.validation.items))
+
+    def seconds_to(self, level: float, interval: float, limit: float) -> float:
+        """Infinite if the level is not reached within `limit`."""
+        for seconds, score in self.curve(interval):
+            if score >= level or seconds >= limit:
+                break
+        return seconds if score >= level else inf
 
 
-def _race(method: str, data_dir: Path) -> Comparison:
-    model: Any = model_of(method, DATASETS[method], data_dir=data_dir)
-    validation = model.context.validation(Input.RELATIONS)
-    assert validation is not None
-    learner = model.method.learner(validation.train, model.context)
-    learner.batches()  # sets up what the first epoch would
-    curve = _curve(learner.train_epoch, partial(_score, model.method, learner, validation))
-    ours = list(islice(curve, model.method.config.max_epochs))
-    level = LEVEL * max(score for _, score in ours)
-    our_seconds = next(seconds for seconds, score in ours if score >= level)
-    tries = [
-        _stock_run(method, size, validation, level, data_dir) for size in BASELINE_BATCHES.get(method, USUAL_BATCHES)
-    ]
-    their_seconds, their_score = min(tries, key=lambda run: (-min(run[1], level), run[0]))
-    quality = f"N@20 {level:.4f}, where popularity has {_popularity(validation):.4f}"
-    if their_score < level:
-        quality += f"; the baseline reached only {their_score:.4f}"
+def compare(data_dir: Path) -> Iterator[Comparison]:
+    return (_compare(method, data_dir) for method in METHODS)
+
+
+def _compare(method: str, data_dir: Path) -> Comparison:
+    start = partial(Run.start, method, data_dir)
+    first, scores, whole = start(0), [], 0.0
+    for _ in range(first.method.config.max_epochs):
+        whole += seconds_of(first.learner.train_epoch)
+        scores.append(first.score())
+    level, interval = LEVEL * max(scores), whole / CHECKS
+    ours = [start(seed).seconds_to(level, interval, 2 * whole) for seed in range(REPEATS)]
+
+    limit = GIVE_UP * min(median(ours), 2 * whole)
+    best, theirs = None, [limit]
+    for settings in BASELINES:
+        if (seconds := start(0, quick=False, **settings).seconds_to(level, interval, theirs[0])) < theirs[0]:
+            best, theirs = settings, [seconds]
+    for seed in range(1, REPEATS) if best else ():
+        theirs.append(start(seed, quick=False, **best or {}).seconds_to(level, interval, 2 * limit))
+    chosen = ", ".join(f"`{name}={value:g}`" for name, value in best.items()) if best else "no setting got there"
+    quality = f"N@20 {level:.3f}; `popularity` has {_popularity(first.validation):.3f}"
     return Comparison(
-        f"`{method}` on {DATASETS[method]}", "RecBole's loader and loss", our_seconds, their_seconds, 5, quality, NOTE
+        f"training `{method}` on {DATASET}", f"RecBole; {chosen}", ours, theirs, quality, gave_up=not best
     )
-
-
-def _stock_run(method: str, size: int, validation: Validation, level: float, data_dir: Path) -> tuple[float, float]:
-    """The seconds until RecBole's training reaches `level` or runs out of time, and its best score."""
-    overrides = {method: {"quick": False, "negatives": 1, "batch_size": size}}
-    model: Any = model_of(method, DATASETS[method], data_dir=data_dir, overrides=overrides)
-    learner = model.method.learner(validation.train, model.context)
-    learner.loader  # noqa: B018  (built now, since set-up is not timed)
-    batches = (batch for _ in count() for batch in learner.batches())
-
-    def train() -> None:
-        until = time.perf_counter() + CHECK_SECONDS
-        while time.perf_counter() < until:
-            step(learner.optimiser, learner.loss(next(batches)))
-
-    best = 0.0
-    for seconds, score in _curve(train, partial(_score, model.method, learner, validation)):
-        best = max(best, score)
-        if best >= level or seconds >= BASELINE_SECONDS:
-            break
-    return seconds, best
-
-
-def _curve(train: Callable[[], None], score: Callable[[], float]) -> Curve:
-    seconds = 0.0
-    while True:
-        began = time.perf_counter()
-        train()
-        seconds += time.perf_counter() - began
-        yield seconds, score()
-
-
-def _score(method: Any, learner: Any, validation: Validation) -> float:
-    return validation.score(method.apply(learner.state(), validation.items))
 
 
 def _popularity(validation: Validation) -> float:

@@ -74,6 +74,6 @@ def training_data(trial: Trial) -> TrainingData:
     return TrainingData(trial.corpus, trial.corpus_key, trial.validator)
 
 
-def model_of(method: str, dataset: str | Path, **options: Unpack[Options]) -> Model:
+def model_of(method: str, dataset: str | Path, seed: int = 0, **options: Unpack[Options]) -> Model:
     """The model that `run` scores in the warm setting, in this process: for tests and benchmarks."""
-    return Experiment.warm(method, dataset, **options).model(lambda *_: None)
+    return Experiment.warm(method, dataset, seed, **options).model(lambda *_: None)
