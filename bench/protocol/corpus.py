@@ -1,6 +1,6 @@
 """Builds what a method may train on: shuffled, renumbered, and without bundles, their sources or cold items."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from methods.corpus import Array, Corpus, Interactions, Items, Relations
 from methods.storage import digest
 
 LARGEST_BUNDLE = 1_000
+HashImages = Callable[[Array], list[str]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Catalogue:
     """A dataset in the harness's shuffled order. Items are given by their position in that order."""
 
     dataset: Dataset
+    hash_images: HashImages | None = None
+    """A quicker way to `image_digests`."""
 
     @cached_property
     def _rows(self) -> Array:
@@ -42,7 +45,7 @@ class Catalogue:
 
     @cached_property
     def items(self) -> Items:
-        return as_items(self.dataset.items.iloc[self._rows])
+        return as_items(self.dataset.items.iloc[self._rows], hash_images=self.hash_images)
 
     @cached_property
     def bundles(self) -> pd.DataFrame:
@@ -117,13 +120,11 @@ def source_purchases(dataset: Dataset) -> Array:
     return np.where(in_order, by_order, bought_by_owner(bundles))
 
 
-def as_items(table: pd.DataFrame, first_id: int = 0) -> Items:
+def as_items(table: pd.DataFrame, first_id: int = 0, hash_images: HashImages | None = None) -> Items:
     titles, categories, images = (table[column].to_numpy(object) for column in ("title", "category", "image"))
     digests = np.full(len(table), "", dtype=object)
-    shown = np.flatnonzero(images != "")
-    with ThreadPoolExecutor(8) as pool:
-        batches = pool.map(_image_digests, np.array_split(images[shown], 64))
-        digests[shown] = [value for batch in batches for value in batch]
+    if len(shown := np.flatnonzero(images != "")):
+        digests[shown] = (hash_images or image_digests)(images[shown])
     return Items(first_id + np.arange(len(table)), titles, categories, images, digests)
 
 
@@ -167,7 +168,7 @@ def _hash_ids(item_ids: Array, purpose: str) -> Array:
     return pd.util.hash_array(item_ids, hash_key=purpose.ljust(16), categorize=False)
 
 
-def _image_digests(paths: Array) -> list[str]:
+def image_digests(paths: Array) -> list[str]:
     def of(path: Path) -> str:
         try:
             return digest_path(path)[:32]
@@ -175,4 +176,6 @@ def _image_digests(paths: Array) -> list[str]:
             cure = "Restore it or remove it, and try again."
             raise DataError(f"The image {path} cannot be read ({error.strerror}). {cure}") from None
 
-    return [of(Path(path)) for path in paths]
+    with ThreadPoolExecutor(8) as pool:
+        batches = pool.map(lambda batch: [of(Path(path)) for path in batch], np.array_split(paths, 64))
+        return [value for batch in batches for value in batch]

@@ -10,7 +10,8 @@ from bench.protocol.facts import facts_of
 from bench.results.records import Board
 from bench.runs.progress import Display
 from bench.runs.setup import Setup
-from bench.runs.task import Task, catalogue_of
+from bench.runs.stamps import stamp
+from bench.runs.task import Task
 from cirp.files import digest_path
 from methods.cache import Cache
 from methods.corpus import Array, describe
@@ -46,8 +47,10 @@ def board_of(setup: Setup, task: Task) -> Board:
 
 
 def _board_json(task: Task) -> str:
-    facts = {each: facts_of(catalogue_of(each), each.layout == "bundlerec") for each in task.trained_on}[task.source]
-    trials, catalogue = task.trials(), catalogue_of(task.source)
+    facts = {each: facts_of(task.catalogue_of(each), each.layout == "bundlerec") for each in task.trained_on}[
+        task.source
+    ]
+    trials, catalogue = task.trials(), task.catalogue_of(task.source)
     bundles = np.concatenate([trial.queries.groups for trial in trials])
     targets = np.concatenate([trial.embedded[trial.queries.targets] for trial in trials])
     users = catalogue.bundles.groupby("bundle")["user"].max().loc[bundles].to_numpy()
@@ -80,19 +83,12 @@ def _packed(text: str) -> Array:
 
 def _images_and_their_folders(task: Task) -> list[str]:
     """The folders are where an absent image would appear."""
-    images = [path for each in task.trained_on for path in catalogue_of(each).dataset.items["image"].tolist() if path]
+    images = [
+        path for each in task.trained_on for path in task.catalogue_of(each).dataset.items["image"].tolist() if path
+    ]
     folders = {folder for each in task.trained_on for folder, _, _ in os.walk(each.folder)}
     return images + sorted(folders | set(map(os.path.dirname, images)))
 
 
 def _state(paths: list[str]) -> str:
-    """Changes whenever a file is written: unlike the modification time, the change time cannot be set back."""
-
-    def stamp(path: str) -> tuple[int, ...]:
-        try:
-            status = os.stat(path)  # noqa: PTH116
-        except OSError:
-            return ()
-        return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-
     return digest([stamp(path) for path in paths])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -18,6 +18,7 @@ from bench.results.records import SETTINGS, Conditions
 from bench.results.store import write_file
 from bench.runs.progress import say
 from bench.runs.setup import Setup
+from bench.runs.stamps import remembered_digests
 from methods.cache import Cache
 from methods.errors import UserError
 from methods.fingerprint import code_digest
@@ -35,6 +36,8 @@ class Task:
     conditions: Conditions
     trained_on: tuple[Source, ...]
     """The dataset itself, or all datasets of a joint pre-training."""
+    cache_dir: Path
+    rerun_since: float
 
     @property
     def label(self) -> str:
@@ -45,11 +48,14 @@ class Task:
         """The training data and the test queries. In the supervised setting, those without any bundle to train on."""
         return _trial(self)
 
+    def catalogue_of(self, source: Source) -> Catalogue:
+        return _catalogue(source, self.cache_dir, self.rerun_since)
+
     def trials(self) -> list[Trial]:
         """What is scored: the trial, or each fold."""
         if self.conditions.setting != "supervised":
             return [self.trial]
-        catalogues = {source: catalogue_of(source) for source in self.trained_on}
+        catalogues = {source: self.catalogue_of(source) for source in self.trained_on}
         return folds.make_folds(catalogues[self.source], self.conditions.folds, list(catalogues.values()))
 
     def key(self, trials: Iterable[Trial]) -> str:
@@ -95,7 +101,7 @@ def make_tasks(
                 folds=fold_count if setting == "supervised" else 0,
                 protocol=protocol,
             )
-            tasks.append(Task(source, conditions, trained_on))
+            tasks.append(Task(source, conditions, trained_on, setup.cache_dir, setup.rerun_since))
     return tasks
 
 
@@ -108,18 +114,18 @@ def remember_partners(setup: Setup, tasks: Iterable[Task], methods: Sequence[str
 
 def forget_datasets() -> None:
     """Drop what this process has loaded."""
-    catalogue_of.cache_clear()
+    _catalogue.cache_clear()
     _trial.cache_clear()
 
 
 @lru_cache(maxsize=8)
-def catalogue_of(source: Source) -> Catalogue:
-    return Catalogue(load(source))
+def _catalogue(source: Source, cache_dir: Path, since: float) -> Catalogue:
+    return Catalogue(load(source), partial(remembered_digests, cache_dir, since))
 
 
 @lru_cache(maxsize=2)
 def _trial(task: Task) -> Trial:
-    conditions, catalogues = task.conditions, {source: catalogue_of(source) for source in task.trained_on}
+    conditions, catalogues = task.conditions, {source: task.catalogue_of(source) for source in task.trained_on}
     whole = conditions.candidates == "catalogue"
     return trial.make_trial(catalogues[task.source], conditions.cold_fraction, whole, list(catalogues.values()))
 

@@ -10,7 +10,6 @@ import pandas as pd
 from bench.protocol.relations import arrange
 from bench.runs.experiment import Experiment
 from bench.runs.setup import Options
-from bench.runs.task import catalogue_of
 from bench.serving.orders import Orders
 from bench.serving.proposing import check_shape, proposals, without_repeats
 from bench.serving.search import best_entries
@@ -46,7 +45,7 @@ def backtest(
 
 
 def _backtest(experiment: Experiment, report: Report, assortment: Assortment, size: int, count: int) -> pd.DataFrame:
-    catalogue = catalogue_of(experiment.task.source)
+    catalogue = experiment.task.catalogue_of(experiment.task.source)
     if (log := catalogue.dataset.later_log).empty:
         raise UserError(f"'{catalogue.dataset.name}' has no test period. Import its orders without --bundles.")
     shop = Shop.open(experiment, report, assortment)

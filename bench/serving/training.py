@@ -14,7 +14,6 @@ from bench.protocol.relations import arrange
 from bench.protocol.trial import Trial, make_trial
 from bench.runs.experiment import Experiment, training_data
 from bench.runs.progress import say
-from bench.runs.task import catalogue_of
 from bench.seen import Seen
 from methods.context import Report
 from methods.corpus import Interactions, Items
@@ -95,9 +94,9 @@ class Served:
         return Seen.of(self.catalogue) if self.experiment.plan.reads_log else Seen()
 
     def _catalogue_of(self, source: Source) -> Catalogue:
-        tested = catalogue_of(source)
+        tested = self.experiment.task.catalogue_of(source)
         if self.training is Training.AS_TESTED:
             return tested
         # Bundles that are the test period's orders are in the log already.
         adds_bundles = self.training is Training.WITH_BUNDLES and tested.dataset.later_log.empty
-        return (BundledCatalogue if adds_bundles else WholeCatalogue)(tested.dataset)
+        return (BundledCatalogue if adds_bundles else WholeCatalogue)(tested.dataset, tested.hash_images)
