@@ -38,7 +38,10 @@ class OneDnnLinear(TorchFunctionMode):
 
 
 class Int8Linear(TorchFunctionMode):
-    """Multiplies in 8-bit integers. Each token has a scale of its own, so no title's vector depends on its batch."""
+    """Multiplies in 8-bit integers. Each token has a scale of its own, so no title's vector depends on its batch.
+
+    It also takes two shortcuts that are finer than that rounding: GELU's plain form, and embeddings in bf16.
+    """
 
     def __init__(self) -> None:
         super().__init__()

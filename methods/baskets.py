@@ -1,14 +1,12 @@
 """The log as a matrix of baskets, and the co-purchase counts that it gives."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
-from loky import cpu_count
 from scipy import sparse
 from scipy.stats import rankdata
 
 from methods.corpus import Array, Corpus, Interactions
 from methods.embeddings import scale_rows
+from methods.threads import thread_pool
 
 WINDOW = 6
 """In a run of purchases, those that are this far apart share no basket."""
@@ -74,7 +72,7 @@ def pair_counts(baskets: sparse.csr_array) -> sparse.csr_array:
 
     most_pairs = np.cumsum((by_item != 0) @ np.diff(baskets.indptr).astype(np.int64))
     starts = np.flatnonzero(np.diff(most_pairs // BLOCK_PAIRS)) + 1
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    with thread_pool() as pool:
         blocks = list(pool.map(count, np.split(np.arange(len(most_pairs), dtype=np.int32), starts)))
     return sparse.vstack(blocks, format="csr")
 

@@ -96,12 +96,12 @@ class Context:
             self.provenance.notes.append(note)
         self.provenance.details.update(details)
 
-    def record_use_of(self, *used: Prerequisite) -> None:
-        """Give this row the backbones, precisions and notes of methods that it has called."""
+    def record_use_of(self, *used: Prerequisite, backbone: str = "") -> None:
+        """Give this row the precisions and notes of methods that it has called, and by default their backbones."""
         abouts = [each.context.provenance for each in used]
-        self.record(backbone=" + ".join(about.backbone for about in abouts if about.backbone))
-        if precisions := [about.details["precision"] for about in abouts if "precision" in about.details]:
-            self.record(precision=", ".join(dict.fromkeys(precisions)))
+        self.record(backbone=backbone or " + ".join(about.backbone for about in abouts if about.backbone))
+        if precisions := [str(about.details["precision"]) for about in abouts if "precision" in about.details]:
+            self.record(precision=" + ".join(dict.fromkeys(precisions)))
         for about in abouts:
             for note in about.notes:
                 self.record(note=note)

@@ -136,7 +136,7 @@ def best_columns(scores: Array, count: int) -> Array:
 
 
 def _floors(scores: Array, count: int) -> Array:
-    """For each row, a score that `count` entries reach. Among the leaders of many groups, it is quick to find."""
+    """For each row, a score that at least `count` entries reach: the `count`-th best among many groups' maxima."""
     groups = max(16 * count, 1024)
     if (size := scores.shape[1] // groups) > 1:
         scores = scores[:, : size * groups].reshape(len(scores), size, groups).max(axis=1)

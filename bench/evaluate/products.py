@@ -1,15 +1,14 @@
 """Products of a few sparse rows with all rows of a large sparse matrix, as a dense table."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from loky import cpu_count
 from scipy import sparse
 
 from methods.corpus import Array
 from methods.embeddings import pick_columns
+from methods.threads import thread_pool
 
 DENSE_COLUMN_SHARE = 0.08
 """Columns that are fuller than this are multiplied as dense ones, which is far quicker."""
@@ -51,6 +50,7 @@ class SplitMatrix:
 
 def _add_product(total: Array, left: sparse.csr_array, right: sparse.csr_array) -> None:
     """`total += left @ right`. SciPy's own product spends most of its time on keeping the result sparse."""
+    # The rows are cut into pieces, by their terms and their results together. No two threads write to one row.
     entries_so_far = np.append(0, np.cumsum(np.diff(right.indptr)[left.indices]))[left.indptr]
     pieces = (entries_so_far + total.shape[1] * np.arange(len(total) + 1))[:-1] // PIECE_NUMBERS
     bounds = [*np.unique(pieces, return_index=True)[1], len(total)]
@@ -63,6 +63,6 @@ def _add_product(total: Array, left: sparse.csr_array, right: sparse.csr_array) 
         joined = sparse.csr_array((terms.data, terms.indices, terms.indptr[piece.indptr]), total[start:end].shape)
         total[start:end] += joined.toarray()
 
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    with thread_pool() as pool:
         for added in [pool.submit(add, start, end) for start, end in pairwise(bounds)]:
             added.result()

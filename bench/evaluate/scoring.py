@@ -49,7 +49,8 @@ class Scorer:
 
         A row is its query's scores times some positive number.
         """
-        step = max(BLOCK_SCORES // max(len(self.scored), 1), MIN_BLOCK_QUERIES)
+        count = max(len(self.scored), 1)
+        step = max(min(max(BLOCK_SCORES // count, MIN_BLOCK_QUERIES), MAX_TABLE_SCORES // (2 * count)), 1)
         whole_table = self._seed_table(queries)
         for start in range(0, len(queries), step):
             place = slice(start, start + step)

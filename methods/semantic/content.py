@@ -58,11 +58,16 @@ class ContentEncoder(Method):
     def precision(self, native: Precision) -> Precision:
         return floating(native) if self.config.precision == "auto" else self.config.precision
 
+    def backbone_precision(self, context: Context) -> Precision:
+        return self.precision(context.precision)
+
     def resolve(self, precision: Precision) -> Mapping[str, str]:
         return {"precision": self.precision(precision)}
 
     def embed_content(self, items: Items, source: Source, context: Context) -> Embeddings:
-        context.record(precision=self.precision(context.precision))
+        precision = self.backbone_precision(context)
+        mixed = precision == "int8" and "image" in source.modalities and items.has(Input.IMAGE).any()
+        context.record(precision="int8 titles, bf16 images" if mixed else precision)
         with library_errors():
             return embed_with(self.encoding(context), items, source, lambda note: context.record(note=note))
 

@@ -32,7 +32,6 @@ def tuned_or_frozen(context: Context, encoder: str) -> Prerequisite:
 def starting_vectors(context: Context, encoder: str, items: Items) -> Embeddings:
     """The starting encoder's vectors. Its notes, such as a count of bad images, go on to this row."""
     start = tuned_or_frozen(context, encoder)
-    embeddings, backbone = start.embed(items), context.provenance.backbone
-    context.record_use_of(start)
-    context.record(backbone=backbone)  # it also says whether the encoder is fine-tuned
+    embeddings = start.embed(items)
+    context.record_use_of(start, backbone=context.provenance.backbone)
     return embeddings

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cirp.devices import Precision
 from cirp.files import digest_path
 from cirp.settings import INCIDENTAL
 from cirp.sources import Source
@@ -47,10 +48,12 @@ class TunedEncoder(ContentEncoder):
         """The trained encoder."""
 
     def embed(self, corpus: Corpus, items: Items, context: Context) -> Embeddings:
-        embeddings = self.embed_content(items, self.source_in(context), context)
-        if self.config.layers == 0 and (start := self.start(context)):  # a head reads that method's vectors
-            context.record(precision=start.method.precision(context.precision))
-        return embeddings
+        return self.embed_content(items, self.source_in(context), context)
+
+    def backbone_precision(self, context: Context) -> Precision:
+        """A head reads the vectors of the method that it starts from."""
+        start = None if self.config.layers else self.start(context)
+        return start.method.backbone_precision(start.context) if start else super().backbone_precision(context)
 
     def saved(self, context: Context) -> Path:
         """The folder that `Encoder.load` reads. Training happens on the first call."""

@@ -36,6 +36,7 @@ class Whitened(Method):
             # Evenly spaced, since a joint corpus holds one dataset after the other.
             sample = corpus.items[rows[np.linspace(0, len(rows) - 1, min(len(rows), FITTED_ITEMS)).astype(int)]]
             if len(sample) > 1 and (frozen := encoder.embed(sample)).present.sum() > 1:
+                context.record_use_of(encoder)  # now, so that a fit from the cache has the same notes
                 return asdict(Whitening.fit(frozen.vectors[frozen.present], self.config.power, self.config.floor))
             context.record(note="the training data has no content to fit the whitening on, so none is applied")
             return {}

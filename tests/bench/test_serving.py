@@ -35,6 +35,17 @@ def test_completions_come_in_the_evaluators_order(shop, tmp_path, method):
     assert len(hits) > 10
 
 
+def test_a_model_that_scores_the_seeds_itself_is_not_taken_for_a_table_of_pairs(plugin, shop, ids):
+    body = """
+        from scipy.sparse import eye_array
+        scores = lambda seeds: -np.ones((len(seeds), len(items)))
+        return Embeddings(eye_array(len(items)), encode_seeds=scores, similarity="dot")
+    """
+    file = plugin("logits", body)
+    file.write_text(file.read_text().replace("Family.BASELINE", "Family.BASELINE, needs={Input.INTERACTIONS}"))
+    assert len(bench.complete(shop, "logits", ids[:1], plugins=[file])) == 10
+
+
 def test_what_a_plugin_prints_stays_out_of_the_json(cli, plugin, shop, ids):
     file = plugin("chatty", "print('hello')\nos.system('echo hello')\nreturn Embeddings(np.ones((len(items), 2)))")
     file.write_text("print('loading')\n" + file.read_text())

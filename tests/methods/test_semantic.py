@@ -124,8 +124,8 @@ def test_int8_is_a_default_only_where_it_was_measured(method, settings, native, 
     assert method(method.Config(**settings)).precision(native) == expected
 
 
-@pytest.mark.parametrize("method", ["clip-whitened", "blend", "blend-dense"])
+@pytest.mark.parametrize("method", ["clip-whitened", "blend", "blend-dense", "cirp"])
 def test_a_row_shows_the_precision_of_the_encoder_that_it_builds_on(tmp_cache, method):
     model = smoke_model(method, tmp_cache, clip={"precision": "int8"})
     model.embed(model.context.corpus.items[:5])
-    assert model.context.provenance.details["precision"] == "int8"
+    assert model.context.provenance.details["precision"] == "int8 titles, bf16 images"

@@ -33,6 +33,6 @@ def encode(names: Iterable[str], items: Items, context: Context) -> dict[str, Ar
             if sparse.issparse(vectors := encoder.embed(items).vectors):
                 raise UserError(f"'{name}' gives sparse vectors. Name only dense encoders in blend.encoders.")
             found[name] = unit_rows(vectors)
-            encoder.context.record(backbone=encoder.context.provenance.backbone or name)
-    context.record_use_of(*map(context.of, found))
+    backbones = [context.of(name).context.provenance.backbone or name for name in found]
+    context.record_use_of(*map(context.of, found), backbone=" + ".join(backbones))
     return found
