@@ -8,8 +8,7 @@ from bench.data.generated import generated_folders
 from bench.folders import cache_folder
 from methods.cache import MARKER
 
-PARTS = ("models", "features", "tables", "boards", "pretraining", "tuning", "failures")
-"""Release 0.1 named the tables `boards`."""
+PARTS = ("models", "features", "tables", "pretraining", "tuning", "failures")
 
 
 def usage(cache_dir: Path | str | None = None) -> dict[str, int]:

@@ -62,7 +62,7 @@ def _implicit_knn(ours: Ours, neighbours: int) -> sparse.csr_array:
     settings, model = ours.settings, ItemItemRecommender(neighbours + 1)  # one is the item itself
     baskets = basket_matrix(ours.validation.train, settings["damping"], settings["recency"])
     counts = item_counts(baskets) + settings["shrinkage"]
-    model.fit(sparse.csr_matrix(baskets @ sparse.diags_array(counts**-0.5)), show_progress=False)
+    model.fit(sparse.csr_matrix(baskets @ sparse.diags_array(counts**-0.5), dtype=float), show_progress=False)
     tilt = counts ** (settings["balance"] - 0.5)
     return sparse.diags_array(tilt) @ model.similarity @ sparse.diags_array(1 / tilt)
 

@@ -9,13 +9,15 @@ from bench.report.figures import Picture, cost_picture
 from bench.report.frame import as_csv, latest_frame
 from bench.report.overview import grouped, latex_tables, overview_page
 from bench.report.ownership import STAMP, write_own
-from bench.report.standings import Standings
+from bench.report.standings import FLOOR, Standings
 from bench.report.study_page import study_files
 from bench.report.tables import Grid
 from bench.results.store import Store, current, slug, write_file
 from methods.errors import UserError
 
 START, END = "<!-- leaderboard:start -->", "<!-- leaderboard:end -->"
+HEADLINE_ROWS = 12
+"""Of several datasets' table, the headline keeps the best by mean rank, so that it fits a screen."""
 
 
 def leaderboard(out: str | Path = "leaderboard", *, check: bool = False, embed: str | Path | None = None) -> list[Path]:
@@ -71,7 +73,10 @@ def _embedded(path: Path, shown: list[Standings]) -> str:
     before, region = path.read_text("utf-8"), re.compile(f"{START}.*{END}", re.DOTALL)
     if not region.search(before) or not shown:
         raise UserError(f"{path} needs the lines {START} and {END}, and a run's results to put between them.")
-    return region.sub(lambda _: f"{START}\n{Grid(grouped(shown)[0]).markdown()}\n{END}", before)
+    grid = Grid(grouped(shown)[0])
+    if grid.ranked:
+        grid.lines = [line for place, line in enumerate(grid.lines) if place < HEADLINE_ROWS or line.label == FLOOR]
+    return region.sub(lambda _: f"{START}\n{grid.markdown()}\n{END}", before)
 
 
 def _is_at(content: str | bytes | Picture, path: Path) -> bool:

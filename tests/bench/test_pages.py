@@ -109,6 +109,16 @@ def test_with_twenty_candidates_or_fewer_no_leader_is_named(tmp_path, capsys):
         assert "| leader" not in page
 
 
+def test_the_headline_of_several_datasets_keeps_the_best_rows_and_popularity(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.report.site.HEADLINE_ROWS", 1)
+    twin, readme = shutil.copytree(shop, tmp_path / "twin"), tmp_path / "README.md"
+    results = bench.run("random,popularity,cooccurrence,tfidf", [shop, twin], settings="warm", out=tmp_path / "out")
+    readme.write_text("<!-- leaderboard:start -->\n<!-- leaderboard:end -->")
+    bench.leaderboard(tmp_path / "out", embed=readme)
+    shown = [line.split()[1] for line in readme.read_text().splitlines()[3:-1]]
+    assert shown == [results.loc[results["recall@20"].idxmax(), "method"], "popularity"]
+
+
 def test_the_headline_table_is_embedded_between_markers(made, tmp_path):
     readme = tmp_path / "README.md"
     readme.write_text("before\n<!-- leaderboard:start -->\nold\n<!-- leaderboard:end -->\nafter\n")
