@@ -68,10 +68,10 @@ def _implicit_knn(ours: Ours, neighbours: int) -> sparse.csr_array:
 
 
 def compare_lenskit(data_dir: Path) -> Iterator[Comparison]:
-    """LensKit takes no weights of baskets, so ours does without too. Building its dataset is not timed."""
+    """LensKit takes no weights of baskets, so our EASE does without too. Building its dataset is not timed."""
     from lenskit.knn import EASEScorer, ItemKNNScorer
 
-    ours = Ours.of("itemknn", "retail", data_dir, damping=0, recency=0, shrinkage=1e-6, balance=0.5)
+    ours = Ours.of("itemknn", "retail", data_dir)
     trained, as_table = _lenskit(ours.validation, lambda scorer: scorer.sim_matrix.to_scipy())
     fits = {
         f"LensKit, {n} neighbours": partial(trained, ItemKNNScorer, feedback="implicit", save_nbrs=n)
