@@ -154,23 +154,20 @@ def test_a_bin_file_is_read_for_its_weights_alone(tmp_path, kind):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("kind", ["clip", "blip", "sentence"])
-def test_in_bf16_a_vector_is_near_fp32s_and_does_not_depend_on_its_batch(catalogue, kind):
+@pytest.mark.parametrize(
+    ("kind", "precision", "furthest"),
+    [(kind, "bf16", 0.05) for kind in ("clip", "blip", "sentence")]
+    + [(kind, "int8", 0.08) for kind in ("clip", "siglip", "sentence")],
+)
+def test_in_less_precision_a_vector_is_near_fp32s_and_does_not_depend_on_its_batch(
+    catalogue, kind, precision, furthest
+):
     titles, backbone = catalogue[0], load_backbone(Source(kind, "tiny"))
-    together, exact = encode(backbone, "text", titles, "bf16"), encode(backbone, "text", titles)
-    alone = np.concatenate([encode(backbone, "text", [title], "bf16") for title in titles])
+    together, exact = encode(backbone, "text", titles, precision), encode(backbone, "text", titles)
+    alone = np.concatenate([encode(backbone, "text", [title], precision) for title in titles])
     assert np.linalg.norm(together - alone, axis=1).max() < 1e-3
-    assert 1e-4 < np.linalg.norm(together - exact, axis=1).max() < 0.05
-
-
-@pytest.mark.parametrize("kind", ["clip", "siglip", "sentence"])
-def test_in_int8_a_titles_vector_is_near_fp32s_and_does_not_depend_on_its_batch(catalogue, kind):
-    titles, backbone = catalogue[0], load_backbone(Source(kind, "tiny"))
-    together, exact = encode(backbone, "text", titles, "int8"), encode(backbone, "text", titles)
-    alone = np.concatenate([encode(backbone, "text", [title], "int8") for title in titles])
-    assert np.linalg.norm(together - alone, axis=1).max() < 1e-3
-    assert np.linalg.norm(together - exact, axis=1).max() < 0.08
-    assert not np.array_equal(together, encode(backbone, "text", titles, "bf16"))
+    assert 1e-4 < np.linalg.norm(together - exact, axis=1).max() < furthest
+    assert np.array_equal(together, encode(backbone, "text", titles, "bf16")) == (precision == "bf16")
 
 
 def test_int8_leaves_images_in_bf16(catalogue):
