@@ -93,9 +93,11 @@ def _compare(method: str, data_dir: Path) -> Comparison:
     for settings in BASELINES:
         if (seconds := start(0, quick=False, **settings).seconds_to(level, interval, theirs[0])) < theirs[0]:
             best, theirs = settings, [seconds]
-    for seed in range(1, REPEATS) if best else ():
-        theirs.append(start(seed, quick=False, **best or {}).seconds_to(level, interval, 2 * limit))
-    chosen = ", ".join(f"`{name}={value:g}`" for name, value in best.items()) if best else "no setting got there"
+    chosen = "no setting got there"
+    if best:
+        chosen = ", ".join(f"`{name}={value:g}`" for name, value in best.items())
+        for seed in range(1, REPEATS):
+            theirs.append(start(seed, quick=False, **best).seconds_to(level, interval, 2 * limit))
     quality = f"N@20 {level:.3f}; `popularity` has {_popularity(first.validation):.3f}"
     return Comparison(
         f"training `{method}` on {DATASET}", f"RecBole; {chosen}", ours, theirs, quality, gave_up=not best

@@ -47,9 +47,8 @@ def board_of(setup: Setup, task: Task) -> Board:
 
 
 def _board_json(task: Task) -> str:
-    facts = {each: facts_of(task.catalogue_of(each), each.layout == "bundlerec") for each in task.trained_on}[
-        task.source
-    ]
+    # Each dataset that is trained on is audited, though only this one's facts are shown.
+    facts = {each: facts_of(task.catalogue_of(each), each.layout == "bundlerec") for each in task.trained_on}
     trials, catalogue = task.trials(), task.catalogue_of(task.source)
     bundles = np.concatenate([trial.queries.groups for trial in trials])
     targets = np.concatenate([trial.embedded[trial.queries.targets] for trial in trials])
@@ -61,7 +60,7 @@ def _board_json(task: Task) -> str:
         dataset=task.source.name,
         origin="built in" if task.source.built_in else digest(str(task.source.folder))[:8],
         conditions=task.conditions,
-        facts=facts,
+        facts=facts[task.source],
         notes=tuple(dict.fromkeys(note for trial in trials for note in trial.notes)),
         inputs=describe(trials[0].corpus.inputs | trials[0].items(trials[0].embedded).inputs),
         corpus_items=len(trials[0].corpus),
