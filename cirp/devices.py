@@ -1,5 +1,6 @@
 """What the hardware can do. Asking about the processor does not import torch."""
 
+from functools import cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -13,12 +14,17 @@ def native_precision(kind: str) -> Precision:
         import torch
 
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    cpuinfo = Path("/proc/cpuinfo")
-    flags = cpuinfo.read_text() if kind == "cpu" and cpuinfo.exists() else ""
-    if "avx512_bf16" not in flags:
+    if kind != "cpu" or not processor_has("avx512_bf16"):
         return "fp32"
     # Intel's matrix units leave less for int8 to gain, and we have not measured it there.
-    return "int8" if "avx512_vnni" in flags and "amx_bf16" not in flags else "bf16"
+    return "int8" if processor_has("avx512_vnni") and not processor_has("amx_bf16") else "bf16"
+
+
+@cache
+def processor_has(*flags: str) -> bool:
+    """Only Linux tells."""
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.exists() and set(flags) <= set(cpuinfo.read_text().split())
 
 
 def floating(precision: Precision) -> Literal["bf16", "fp32"]:

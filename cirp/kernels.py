@@ -2,27 +2,79 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from cirp.devices import Precision
+from cirp.devices import Precision, processor_has
 from cirp.errors import CirpError
+
+INT8_STEPS = 126
+"""To either side of zero. One is spare, since bf16 may round a scale down."""
+ZERO_POINT = 128
+SHORT_SEQUENCE = 80
+USUAL_TOKENS = 1024
+"""oneDNN lays weights out for a number of rows. Any other number works too."""
+
+
+@dataclass(frozen=True)
+class Int8Tokens:
+    """Each token has a scale of its own, so no title's vector depends on its batch."""
+
+    original: Tensor
+    steps: Tensor
+    scales: Tensor
+
+    @classmethod
+    def of(cls, inputs: Tensor) -> "Int8Tokens":
+        tokens = inputs.flatten(end_dim=-2).bfloat16()
+        scales = (tokens.abs().amax(1, keepdim=True) / INT8_STEPS).clamp_min(1e-12)
+        steps = tokens.float().div_(scales.float()).add_(ZERO_POINT + 0.5)  # the cast below rounds down
+        return cls(inputs, steps.to(torch.uint8), scales)
+
+
+class Int8Layer:
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self.scales = (weight.abs().amax(1) / INT8_STEPS).clamp_min(1e-12)
+        steps = (weight / self.scales[:, None]).round_().to(torch.int8)
+        self.weight = torch.ops.onednn.qlinear_prepack(steps, [USUAL_TOKENS, weight.shape[1]])
+        self.zero_points, self.bias = torch.zeros(len(weight), dtype=torch.long), bias.bfloat16()
+
+    def __call__(self, tokens: Int8Tokens) -> Tensor:
+        inputs, weights = (tokens.steps, 1.0, ZERO_POINT), (self.weight, self.scales, self.zero_points)
+        unscaled_bf16 = 1.0, 0, torch.bfloat16
+        outputs = torch.ops.onednn.qlinear_pointwise(*inputs, *weights, None, *unscaled_bf16, "none", [], "")
+        return torch.addcmul(self.bias, outputs, tokens.scales, out=outputs).view(*tokens.original.shape[:-1], -1)
+
+
+class Bf16Layer:
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), USUAL_TOKENS)
+        self.bias = bias.bfloat16()
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs.bfloat16(), self.weight, self.bias, "none", [], "")
+
+
+Layers: TypeAlias = dict[Tensor, Int8Layer | Bf16Layer]
+"""Linear layers by their weights, each converted and laid out for oneDNN once. Autocast would do so for every batch."""
 
 
 @contextmanager
-def arithmetic(device: torch.device, precision: Precision) -> Iterator[None]:
-    """In int8, what is not an integer product is computed in bf16."""
-    if precision == "int8" and device.type != "cpu":
-        raise CirpError(f"int8 is for processors, and the device is {device.type}. Choose bf16 or fp32.")
+def arithmetic(device: torch.device, precision: Precision, layers: Layers) -> Iterator[None]:
+    """It holds for this thread. `layers` may be shared for as long as the weights do not change."""
+    if precision == "int8" and not (device.type == "cpu" and processor_has("avx512_bf16", "avx512_vnni")):
+        raise CirpError("int8 needs a processor with AVX-512 VNNI and bf16 as the device. Choose bf16 or fp32.")
     if precision == "fp32":
         with OneDnnLinear():
             yield
     else:
-        with torch.autocast(device.type, torch.bfloat16), Int8Linear() if precision == "int8" else nullcontext():
+        is_native = device.type == "cpu" and processor_has("avx512_bf16")
+        with torch.autocast(device.type, torch.bfloat16), Reduced(precision, layers) if is_native else nullcontext():
             yield
 
 
@@ -37,41 +89,47 @@ class OneDnnLinear(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-class Int8Linear(TorchFunctionMode):
-    """Multiplies in 8-bit integers. Each token has a scale of its own, so no title's vector depends on its batch.
+class Reduced(TorchFunctionMode):
+    """Computes in bf16. Under int8, the linear layers that bear it multiply in 8-bit integers."""
 
-    It also takes two shortcuts that are finer than that rounding: GELU's plain form, and embeddings in bf16.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, precision: Precision, layers: Layers) -> None:
         super().__init__()
-        self._weights: dict[Tensor, tuple[Tensor, Tensor]] = {}
+        self._precision, self._layers = precision, layers
+        self._tokens: Int8Tokens | None = None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is functional.linear and not kwargs and _suits_int8(*args):
+        if func is functional.linear and not kwargs and isinstance(args[1], nn.Parameter):
             return self._linear(*args)
+        if func is functional.multi_head_attention_forward:
+            # On strided inputs, torch multiplies by a copy of the frozen weights for every token.
+            dense = {inputs: inputs.contiguous() for inputs in args[:3]}
+            return func(*(dense[inputs] for inputs in args[:3]), *args[3:], **(kwargs or {}))
+        if func is functional.scaled_dot_product_attention and args[0].shape[-2] <= SHORT_SEQUENCE:
+            return _short_attention(*args, **(kwargs or {}))
         if func is functional.gelu:
-            return func(args[0])  # torch's tanh form is six times slower, and differs by less than int8's rounding
+            return func(args[0])  # torch's tanh form is six times slower, and differs by less than bf16's rounding
         result = func(*args, **(kwargs or {}))
         return result.bfloat16() if func is functional.embedding else result  # or every residual sum would be fp32
 
     def _linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        if weight not in self._weights:
-            self._weights[weight] = _quantised(weight)
-        weights, weight_scales = self._weights[weight]
-        tokens, token_scales = _quantised(inputs.flatten(end_dim=-2))
-        outputs = torch._int_mm(tokens, weights.T).bfloat16().mul_(weight_scales.T).mul_(token_scales)
-        return (outputs if bias is None else outputs.add_(bias.bfloat16())).view(*inputs.shape[:-1], -1)
+        if weight not in self._layers:
+            # A layer that narrows follows an activation, whose few huge values would take all of int8's steps.
+            widens_tokens = inputs.dim() == 3 and weight.shape[0] >= weight.shape[1]
+            kind = Int8Layer if self._precision == "int8" and widens_tokens else Bf16Layer
+            self._layers[weight] = kind(weight, torch.zeros(len(weight)) if bias is None else bias)
+        layer = self._layers[weight]
+        if isinstance(layer, Bf16Layer):
+            return layer(inputs)
+        if self._tokens is None or self._tokens.original is not inputs:  # query, key and value share theirs
+            self._tokens = Int8Tokens.of(inputs)
+        return layer(self._tokens)
 
 
-def _suits_int8(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
-    """A layer that narrows follows an activation, whose few huge values would take all 255 steps. It stays in bf16."""
-    widens_tokens = inputs.dim() == 3 and weight.shape[0] >= weight.shape[1]
-    return widens_tokens and isinstance(weight, torch.nn.Parameter)
-
-
-def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Integers, and the scale that turns each row of them back."""
-    rows = rows.float()
-    scales = (rows.abs().amax(1, keepdim=True) / 126).clamp_min(1e-12).bfloat16()  # 126: bf16 may round it down
-    return (rows / scales.float()).round_().to(torch.int8), scales
+def _short_attention(query: Tensor, key: Tensor, value: Tensor, *args: Any, **options: Any) -> Tensor:
+    """The plain formula. torch's fused kernel is made for long sequences, and takes twice as long on titles."""
+    mask = options.get("attn_mask")
+    is_additive = mask is None or mask.is_floating_point()
+    if args or not is_additive or any(options.get(name) for name in ("is_causal", "dropout_p", "enable_gqa")):
+        return functional.scaled_dot_product_attention(query, key, value, *args, **options)
+    scores = query * (options.get("scale") or query.shape[-1] ** -0.5) @ key.mT
+    return (scores if mask is None else scores.add_(mask)).softmax(-1) @ value

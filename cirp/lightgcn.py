@@ -1,12 +1,13 @@
 """LightGCN's propagation over an undirected graph, on torch-geometric's layer."""
 
-import warnings
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch_geometric.nn import LGConv
 
+from cirp.sparse import csr_tensor, gathered_product
 from cirp.vectors import Array
 
 _LAYER = LGConv(normalize=False)
@@ -41,10 +42,7 @@ class Graph:
         degrees = torch.bincount(rows, minlength=self.nodes)
         scale = degrees.clamp(min=1).rsqrt()
         row_starts = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
-        weights, shape = scale[rows] * scale[columns], (self.nodes, self.nodes)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-            return torch.sparse_csr_tensor(row_starts.int(), columns.int(), weights, shape, check_invariants=False)
+        return csr_tensor(row_starts, columns, scale[rows] * scale[columns], (self.nodes, self.nodes))
 
 
 def propagate(adjacency: Tensor, vectors: Tensor, layers: int) -> Tensor:
@@ -59,10 +57,20 @@ class _Propagation(torch.autograd.Function):
     def forward(context: Any, adjacency: Tensor, vectors: Tensor, layers: int) -> Tensor:
         context.adjacency, context.layers = adjacency, layers
         total = vectors
-        for _ in range(layers):
-            total = _LAYER(total, adjacency).add_(vectors)
+        with _GatheredSparseProduct():
+            for _ in range(layers):
+                total = _LAYER(total, adjacency).add_(vectors)
         return total
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
         return None, propagate(context.adjacency, gradient.contiguous(), context.layers), None
+
+
+class _GatheredSparseProduct(TorchFunctionMode):
+    """On a processor, it gives the layer a quicker `torch.sparse.mm`."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not torch.sparse.mm or not args[0].is_cpu:
+            return func(*args, **(kwargs or {}))
+        return gathered_product(*args)

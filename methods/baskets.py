@@ -11,7 +11,8 @@ from methods.threads import thread_pool
 WINDOW = 6
 """In a run of purchases, those that are this far apart share no basket."""
 NEIGHBOURS = 500
-BLOCK_PAIRS = 2**21
+NEGLIGIBLE = 1e-12
+BLOCK_PAIRS = 2**20
 
 
 def marks(groups: Array, items: Array, item_count: int) -> sparse.csr_array:
@@ -34,6 +35,8 @@ def damped(baskets: sparse.csr_array, damping: float) -> sparse.csr_array:
 
 def freshness(log: Interactions, halvings: float) -> Array:
     """A weight for each purchase, 1 on average, that halves so many times from the latest back to the first."""
+    if not halvings:
+        return np.ones(len(log))
     age = 1 - rankdata(np.nan_to_num(log.times, nan=-np.inf)) / max(len(log), 1)
     weights = 0.5 ** (halvings * age)
     return weights * len(log) / (weights.sum() or 1)
@@ -48,7 +51,7 @@ def basket_matrix(corpus: Corpus, damping: float, halvings: float = 0) -> sparse
     log, blocks = corpus.interactions, []
     weights = freshness(log, halvings) / np.where(log.sequential, WINDOW, 1)
     place = np.arange(len(log)) - np.searchsorted(log.baskets, log.baskets)
-    for shift in range(WINDOW):
+    for shift in range(WINDOW if log.sequential.any() else 1):
         rows = np.flatnonzero(log.sequential | (shift == 0))
         starts = (place[rows] == 0) | (log.sequential[rows] & ((place[rows] + shift) % WINDOW == 0))
         baskets = marks(np.cumsum(starts) - 1, log.items[rows], len(corpus))
@@ -61,16 +64,19 @@ def item_counts(baskets: sparse.csr_array) -> Array:
     return baskets.power(2).sum(axis=0)
 
 
-def pair_counts(baskets: sparse.csr_array) -> sparse.csr_array:
-    """How often each item was bought with each of its most frequent partners. Memory stays bounded."""
-    by_item = baskets.T.tocsr()
+def pair_counts(baskets: sparse.csr_array, partners: sparse.csr_array | None = None) -> sparse.csr_array:
+    """How often each item was bought with each of its most frequent partners. Memory stays bounded.
+
+    `partners` are the same baskets with other items left in them.
+    """
+    by_item, partners = baskets.T.tocsr(), baskets if partners is None else partners
 
     def count(items: Array) -> sparse.csr_array:
-        counts = by_item[items] @ baskets
+        counts = by_item[items] @ partners
         counts.data[counts.indices == np.repeat(items, np.diff(counts.indptr))] = 0  # an item with itself
         return strongest(counts)
 
-    most_pairs = np.cumsum((by_item != 0) @ np.diff(baskets.indptr).astype(np.int64))
+    most_pairs = np.cumsum((by_item != 0) @ np.diff(partners.indptr).astype(np.int64))
     starts = np.flatnonzero(np.diff(most_pairs // BLOCK_PAIRS)) + 1
     with thread_pool() as pool:
         blocks = list(pool.map(count, np.split(np.arange(len(most_pairs), dtype=np.int32), starts)))
@@ -80,14 +86,23 @@ def pair_counts(baskets: sparse.csr_array) -> sparse.csr_array:
 def cosines(baskets: sparse.csr_array, shrinkage: float, balance: float) -> sparse.csr_array:
     """A pair's count over (the seed's count + shrinkage)^(1 - balance) x (the candidate's + shrinkage)^balance."""
     counts = item_counts(baskets) + np.float32(shrinkage)
-    return scale_rows(pair_counts(baskets), counts ** (balance - 1)) @ sparse.diags_array(counts**-balance)
+    table = scale_rows(pair_counts(baskets), counts ** (balance - 1))
+    table.data *= (counts**-balance)[table.indices]
+    return table
 
 
 def strongest(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Each row's `NEIGHBOURS` entries of the largest size."""
-    matrix = matrix.copy()
+    """Keeps each row's `NEIGHBOURS` entries of the largest size, in place."""
     for row in np.flatnonzero(np.diff(matrix.indptr) > NEIGHBOURS):
         values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
         values[np.argpartition(abs(values), -NEIGHBOURS)[:-NEIGHBOURS]] = 0
     matrix.eliminate_zeros()
     return matrix
+
+
+def strongest_of_dense(matrix: Array) -> sparse.csr_array:
+    """Like `strongest`, but it keeps all entries that tie for the last place."""
+    sizes, count = abs(matrix), min(NEIGHBOURS, matrix.shape[1])
+    kept = np.flatnonzero(sizes >= np.partition(sizes, -count, axis=1)[:, [-count]].clip(min=NEGLIGIBLE))
+    places = np.divmod(kept.astype(np.int32), matrix.shape[1])
+    return sparse.csr_array((matrix.ravel()[kept], places), shape=matrix.shape)

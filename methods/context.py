@@ -102,9 +102,7 @@ class Context:
         self.record(backbone=backbone or " + ".join(about.backbone for about in abouts if about.backbone))
         if precisions := [str(about.details["precision"]) for about in abouts if "precision" in about.details]:
             self.record(precision=" + ".join(dict.fromkeys(precisions)))
-        for about in abouts:
-            for note in about.notes:
-                self.record(note=note)
+        self._record_notes(note for about in abouts for note in about.notes)
 
     def fitted(self, name: str, fit: Callable[[], Mapping[str, Any]]) -> dict[str, Array]:
         """The arrays that `fit` returns. It runs once; later calls and later runs read them from the cache."""
@@ -153,6 +151,9 @@ class Context:
         about = Provenance(**json.loads(str(stored.pop("__about__"))))
         self.record(inputs=None if about.inputs is None else map(Input, about.inputs), backbone=about.backbone)
         self.provenance.details.update(about.details)
-        for note in about.notes:
-            self.record(note=note)
+        self._record_notes(about.notes)
         return stored
+
+    def _record_notes(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self.record(note=note)

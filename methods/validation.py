@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,6 +62,8 @@ class Validation:
     lessons: Queries
     """More queries from the same baskets, for a method that learns from them. Their items are rows of the corpus,
     and those that are most like bundles come first."""
+    others: Callable[[], Iterator[Validation]] = lambda: iter(())
+    """In the supervised setting, the same with each other share of the training bundles held out in turn."""
 
 
 def spans(starts: Array, lengths: Array) -> Array:

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from bench.evaluate.products import SplitMatrix
 from methods.corpus import Array
 from methods.embeddings import Embeddings, Matrix, positions, row_norms, scale_rows, unit_rows
 from methods.errors import UserError
+from methods.products import SplitMatrix
 from methods.validation import Queries
 
 BLOCK_SCORES = 2**22
@@ -49,9 +49,7 @@ class Scorer:
 
         A row is its query's scores times some positive number.
         """
-        count = max(len(self.scored), 1)
-        step = max(min(max(BLOCK_SCORES // count, MIN_BLOCK_QUERIES), MAX_TABLE_SCORES // (2 * count)), 1)
-        whole_table = self._seed_table(queries)
+        step, whole_table = _block_queries(max(len(self.scored), 1)), self._seed_table(queries)
         for start in range(0, len(queries), step):
             place = slice(start, start + step)
             block = queries[place]
@@ -96,3 +94,9 @@ class Scorer:
     @cached_property
     def _split(self) -> SplitMatrix:
         return SplitMatrix.of(self.vectors)
+
+
+def _block_queries(candidates: int) -> int:
+    efficient = max(BLOCK_SCORES // candidates, MIN_BLOCK_QUERIES)
+    affordable = max(MAX_TABLE_SCORES // (2 * candidates), 1)
+    return min(efficient, affordable)

@@ -1,5 +1,6 @@
 """Validation queries, made from baskets that are held out of the log."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,8 +24,9 @@ LONGEST_RUN, LARGEST_ORDER = 4, 10
 class Validator:
     """Holds out the same baskets for every method, and makes queries of the items that have a method's inputs."""
 
-    def __init__(self, corpus: Corpus) -> None:
-        self._corpus = corpus
+    def __init__(self, corpus: Corpus, share: int = 0) -> None:
+        """`share` says which of the training bundles are held out."""
+        self._corpus, self._share = corpus, share
         self._made: dict[frozenset[Input], Validation | None] = {}
 
     def __call__(self, inputs: frozenset[Input]) -> Validation | None:
@@ -32,13 +34,18 @@ class Validator:
             self._made[inputs] = self._make(inputs)
         return self._made[inputs]
 
+    @property
+    def _shares(self) -> int:
+        """Into how many the training bundles are split. Few bundles give up a larger share."""
+        bundled = self._corpus.interactions.from_bundle.sum()
+        return int(np.clip(bundled / (1.25 * MIN_QUERIES), 2, HELD_OUT_ONE_IN)) if bundled else 0
+
     @cached_property
     def _held_out(self) -> Array:
         log = self._corpus.interactions
-        if log.from_bundle.any():
-            # Few training bundles give up a larger share. Those that nearly repeat each other have one user.
-            one_in = int(np.clip(log.from_bundle.sum() / (1.25 * MIN_QUERIES), 2, HELD_OUT_ONE_IN))
-            return log.from_bundle & (scramble(log.users + (len(log) << 32)) % one_in == 0)
+        if self._shares:
+            # Bundles that nearly repeat each other have one user.
+            return log.from_bundle & (scramble(log.users + (len(log) << 32)) % self._shares == self._share)
         # Salted with the log's length, so that a training split can be split again.
         shuffled = scramble(log.baskets + (len(log) << 32))
         if np.isnan(log.times).all() or self._corpus.domains.any():  # joined datasets have no common latest period
@@ -62,15 +69,19 @@ class Validator:
         asked = distinct(members)
         eligible[asked] = False
         # Among other items, being in no training bundle would mark the targets, as it would in a tested fold.
-        others = np.flatnonzero(eligible & ~self._corpus.interactions.from_bundle.any())
-        others = others[np.argsort(scramble(others))[: max(MAX_CANDIDATES - len(asked), 0)]]
-        candidates = np.sort(np.append(asked, others))
+        unasked = np.flatnonzero(eligible & ~self._corpus.interactions.from_bundle.any())
+        unasked = unasked[np.argsort(scramble(unasked))[: max(MAX_CANDIDATES - len(asked), 0)]]
+        candidates = np.sort(np.append(asked, unasked))
         queries = leave_one_out(pieces, np.searchsorted(candidates, members))
 
         def score(embeddings: Embeddings) -> float:
             return float(rank(embeddings.checked(len(candidates)), queries).ndcg(20).mean())
 
-        return Validation(self._train, self._corpus.items[candidates], queries, score, lessons)
+        def others() -> Iterator[Validation]:
+            shares = (share for share in range(self._shares) if share != self._share)
+            return filter(None, (Validator(self._corpus, share)(inputs) for share in shares))
+
+        return Validation(self._train, self._corpus.items[candidates], queries, score, lessons, others)
 
     def _pieces(self, eligible: Array, most: int, fair: int) -> tuple[Array, Array]:
         """Bundle-sized pieces of the held-out baskets, as a piece and an item for each of at most `most` entries."""

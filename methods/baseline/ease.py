@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import Field
 
-from methods import Corpus, Family, Input, Range, register
+from methods import Corpus, Family, Input, Range, UserError, register
 from methods.baseline.choosing import BasketConfig, PairModel
 from methods.corpus import Array
 from methods.embeddings import scale_rows
@@ -39,24 +39,34 @@ class Ease(PairModel):
     def fit(corpus: Corpus, damping: float, recency: float, l2: float, best_sellers: int) -> csr_array:
         from scipy import sparse
 
-        from methods.baskets import basket_matrix, item_counts, pair_counts, strongest
+        from methods.baskets import basket_matrix, item_counts, pair_counts, strongest_of_dense
+        from methods.products import add_product
 
         baskets = basket_matrix(corpus, damping, recency)
         counts = item_counts(baskets)
         best = np.sort(np.argsort(-counts, kind="stable")[: min(best_sellers, np.count_nonzero(counts))])
         chosen = sparse.eye_array(len(corpus), dtype=np.float32, format="csr")[best]
-        among_best = baskets[:, best]
-        exact = strongest(sparse.csr_array(regression((among_best.T @ among_best).toarray(), l2)))
+        among_best, gram = baskets[:, best], np.zeros((len(best), len(best)), np.float32)
+        add_product(gram, among_best.T.tocsr(), among_best)
+        exact = chosen.T.tocsr() @ strongest_of_dense(regression(gram, l2)) @ chosen
         # A pair with a rarer item gets the regression on that seed alone, which needs no inverse.
-        alone = scale_rows(pair_counts(baskets), 1 / (counts + l2))
-        return (alone + chosen.T @ (exact - alone[best][:, best]) @ chosen).tocsr()
+        common = among_best @ chosen
+        rare = baskets - common
+        with_rare = pair_counts(rare, partners=baskets) + pair_counts(common, partners=rare)
+        return exact + scale_rows(with_rare, 1 / (counts + l2))
 
 
 def regression(gram: Array, l2: float) -> Array:
-    """The paper's closed form: the weights that best rebuild each column from the others."""
-    from scipy.linalg import inv
+    """The paper's closed form: the weights that best rebuild each column from the others. It overwrites `gram`."""
+    from scipy.linalg import lapack
 
-    precision = inv(gram + l2 * np.eye(len(gram), dtype=np.float32), overwrite_a=True)
-    weights = precision / -precision.diagonal()
+    np.fill_diagonal(gram, gram.diagonal() + l2)
+    # Cholesky's way takes half the work of a general inverse, and fills one triangle. LAPACK wants columns.
+    factor, failed = lapack.spotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise UserError(f"ease.l2 is {l2:g}, which is lost in the rounding of this log's counts. Give a larger one.")
+    triangle, _ = lapack.spotri(factor, overwrite_c=True)
+    weights = np.add(triangle, triangle.T, order="C")
+    weights /= -triangle.diagonal()
     np.fill_diagonal(weights, 0)
     return weights

@@ -12,9 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cirp.kernels import OneDnnLinear
 from methods.corpus import Array
 from methods.learning import pairwise
 from methods.relational import adapter
+from methods.relational.convolutions import ConvolutionsAsProducts
 from methods.relational.learner import RecboleLearner
 from methods.validation import spans
 
@@ -43,7 +45,8 @@ class QuickCaser(SharedNegatives):
             yield self.dataset[rows].to(self.settings["device"])
 
     def loss(self, batch: Any) -> Tensor:
-        outputs = self.model(batch[adapter.USER], batch[adapter.HISTORY])
+        with OneDnnLinear(), ConvolutionsAsProducts():
+            outputs = self.model(batch[adapter.USER], batch[adapter.HISTORY])
         return self.model.loss_fct(*self.scores(outputs, batch[adapter.ITEM]))
 
 
@@ -73,7 +76,8 @@ class QuickHistories(SharedNegatives):
         """The output of the model's last layer, of which its forward pass returns one position."""
         last_layer = self.model.dense if self.name == "GRU4Rec" else self.model.trm_encoder.layer[-1]
         outputs: list[Tensor] = []
-        with last_layer.register_forward_hook(lambda _layer, _inputs, output: outputs.append(output)):
+        hook = last_layer.register_forward_hook(lambda _layer, _inputs, output: outputs.append(output))
+        with hook, OneDnnLinear():
             self.model(histories, histories.new_ones(len(histories)))
         return outputs[0]
 

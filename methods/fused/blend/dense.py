@@ -1,64 +1,65 @@
-"""blend's dense form: the best low-rank fit to its scores among some landmark items, extended to all items."""
+"""blend's dense form: factors of its scores among some landmark items, extended to all other items."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from methods import Context, Embeddings, Items
 from methods.corpus import CONTENT, Array
-from methods.embeddings import Matrix, pick_columns
+from methods.embeddings import positions, scale_rows
+from methods.fused.blend.factors import STEPS, Factors, LinearMap, factorise, inverse
 from methods.fused.blend.model import BlendModel
 from methods.fused.blend.parts import Part
 from methods.records import fitted_record
 
-LANDMARKS = 5000
+FEWEST_LANDMARKS, MOST_LANDMARKS = 5_000, 40_000
+LEAST_DEPTH, MOST_DEPTH = 30, 200
+"""How many of a seed's best candidates are kept in place. Best-sellers, which are seeds more often, get more."""
 
 
 @dataclass(frozen=True)
 class Compression:
-    """Nyström's method: an item's vector is a linear map of its scores against the landmarks."""
-
     landmarks: Array
-    for_seeds: Array
-    """Maps a seed's scores for the landmarks to its query vector."""
-    for_candidates: Array
-    """Maps the landmarks' scores for a candidate to its vector."""
+    """Rows of the corpus: those with content if it has any, the best-sellers first."""
+    weights: Array
+    """A landmark's row and column of the table are multiplied by this, so that best-sellers are fitted better."""
+    factors: Factors
 
     @classmethod
     def fit(cls, blend: BlendModel, width: int, context: Context) -> Compression:
-        corpus, sales = context.corpus, blend.signals.purchases.sales
-        landmarks = np.sort(np.lexsort((-sales, ~corpus.has(*CONTENT)))[:LANDMARKS])
-        everyone = np.arange(len(landmarks))
-        scores = sum(part.scores(everyone, everyone) for part in _parts(blend, corpus.items[landmarks]))
-        left, strengths, right = randomized_svd(scores, width, n_iter=1, random_state=context.seed)
-        scales = np.divide(1, np.sqrt(strengths), out=np.zeros_like(strengths), where=strengths > 1e-5 * strengths[0])
-        return cls(landmarks, right.T * scales, left * scales)
+        described, sales = context.corpus.has(*CONTENT), blend.signals.purchases.sales
+        count = np.clip(described.sum() or len(sales), FEWEST_LANDMARKS, MOST_LANDMARKS)
+        landmarks = np.sort(np.lexsort((-sales, ~described))[:count])
+        weights = ((1 + sales[landmarks]) ** 0.25).astype(np.float32)
+        depths = (LEAST_DEPTH * (1 + sales[landmarks]) ** 0.35).clip(max=MOST_DEPTH).astype(int)
+        parts = _parts(blend, context.corpus.items[landmarks], weights)
+        with context.progress("compressing", len(STEPS)) as advance:
+            return cls(landmarks, weights, factorise(parts, depths, width, context.seed, advance))
 
 
 def embed_densely(blend: BlendModel, items: Items, width: int, context: Context) -> Embeddings:
     fitted = fitted_record(context, "compression", Compression, lambda: Compression.fit(blend, width, context))
-    landmarks, missing = _parts(blend, context.corpus.items[fitted.landmarks]), blend.missing(items)
-    seeds, candidates = np.zeros((2, len(items), fitted.for_seeds.shape[1]), np.float32)
-    for rows, parts in blend.weighted_parts(items):
-        for part, landmark in zip(parts, landmarks, strict=True):
-            seeds[rows] += _through(part.seeds, landmark.candidates, fitted.for_seeds)
-            candidates[rows] += _through(part.candidates, landmark.seeds, fitted.for_candidates)
-    seeds[missing] = candidates[missing] = 0
+    places, missing = positions(fitted.landmarks, items.ids), blend.missing(items)
+    scales = (~missing / fitted.weights[places]).astype(np.float32)[:, None]
+    seeds, candidates = fitted.factors.seeds[places], fitted.factors.candidates[places]
+    seeds *= scales
+    candidates *= scales
+    if len(others := np.flatnonzero((places < 0) & ~missing)):
+        # Nyström's method: any other item gets the vectors that best rebuild its scores with the landmarks.
+        factors, landmarks = fitted.factors, _parts(blend, context.corpus.items[fitted.landmarks], fitted.weights)
+        for_seeds = [LinearMap.of(part.candidates, factors.candidates) for part in landmarks]
+        for_candidates = [LinearMap.of(part.seeds, factors.seeds) for part in landmarks]
+        shrink = inverse(factors.strengths)
+        for rows, parts in blend.weighted_parts(items[others]):
+            seeds[others[rows]] = shrink * sum(to(part.seeds) for to, part in zip(for_seeds, parts, strict=True))
+            mapped = (to(part.candidates) for to, part in zip(for_candidates, parts, strict=True))
+            candidates[others[rows]] = shrink * sum(mapped)
     return Embeddings(candidates, missing, seeds, similarity="dot")
 
 
-def _parts(blend: BlendModel, landmarks: Items) -> list[Part]:
+def _parts(blend: BlendModel, landmarks: Items, weights: Array) -> list[Part]:
     purchases = blend.signals.purchases
-    return blend.weights.applied(blend.signals.parts(landmarks, purchases), purchases.sold(landmarks.ids))
-
-
-def _through(rows: Matrix, landmarks: Matrix, mapping: Array) -> Array:
-    """`rows @ landmarks.T @ mapping`, without the table of scores in between."""
-    if sparse.issparse(rows):
-        shared = np.intersect1d(rows.indices, landmarks.indices)
-        rows, landmarks = pick_columns(rows, shared), pick_columns(landmarks, shared)
-    return rows @ (landmarks.T @ mapping)
+    parts = blend.weights.applied(blend.signals.parts(landmarks, purchases), purchases.sold(landmarks.ids))
+    return [Part(scale_rows(part.seeds, weights), scale_rows(part.candidates, weights)) for part in parts]

@@ -52,7 +52,7 @@ class BlendDense(OnBlend):
     """blend, compressed into dense vectors that a vector store can take."""
 
     class Config(MethodConfig):
-        dim: int = Field(768, ge=1, le=1024)
+        dim: int = Field(1024, ge=1, le=1024)
         """The vectors' width, at most."""
 
     profiles: ClassVar = {Profile.SMOKE: {"dim": 64}}

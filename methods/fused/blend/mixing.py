@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,19 +43,30 @@ class Contest:
 
     def best_weights(self, importance: Array, shrinkage: float) -> dict[str, float]:
         """The weights that rank the targets best. `importance` says how much each query counts."""
-        leads, shares = self.leads.reshape(len(self.leads), -1), (importance / importance.sum()).astype(np.float32)
 
         def loss_and_gradient(weights: Array) -> tuple[float, Array]:
-            # A rival is ahead by a smooth step, which is the logistic function.
-            ahead = (1 + np.tanh(weights.astype(np.float32) @ leads / 2).reshape(self.counts.shape)) / 2
-            counted = ahead * self.counts
-            gains = HALF_GAIN_RANK / (HALF_GAIN_RANK + counted.sum(axis=1))
-            slopes = counted * (1 - ahead) * (shares * gains**2 / HALF_GAIN_RANK)[:, None]
-            return shrinkage * weights @ weights - shares @ gains, 2 * shrinkage * weights + leads @ slopes.ravel()
+            gain, gradient = self._gain(weights, importance)
+            return shrinkage * weights @ weights - gain, 2 * shrinkage * weights - gradient
 
-        limits = {"maxiter": 30, "ftol": 1e-5}
-        found = minimize(loss_and_gradient, np.full(len(leads), 0.1), jac=True, method="L-BFGS-B", options=limits)
+        start, limits = np.full(len(self.leads), 0.1), {"maxiter": 30, "ftol": 1e-5}
+        found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=limits)
         return dict(zip(self.spreads, found.x.tolist(), strict=True))
+
+    def share_kept(self, weights: Mapping[str, float], without: Collection[str], importance: Array) -> float:
+        """How much of the weights' gain is left without some parts."""
+        whole = np.array([weights[name] for name in self.spreads])
+        fewer = np.where([name in without for name in self.spreads], 0, whole)
+        return self._gain(fewer, importance)[0] / self._gain(whole, importance)[0]
+
+    def _gain(self, weights: Array, importance: Array) -> tuple[float, Array]:
+        """The targets' mean gain, and its gradient."""
+        leads, shares = self.leads.reshape(len(self.leads), -1), (importance / importance.sum()).astype(np.float32)
+        # A rival is ahead by a smooth step, which is the logistic function.
+        ahead = (1 + np.tanh(weights.astype(np.float32) @ leads / 2).reshape(self.counts.shape)) / 2
+        counted = ahead * self.counts
+        gains = HALF_GAIN_RANK / (HALF_GAIN_RANK + counted.sum(axis=1))
+        slopes = counted * (1 - ahead) * (shares * gains**2 / HALF_GAIN_RANK)[:, None]
+        return float(shares @ gains), -(leads @ slopes.ravel())
 
     def in_own_units(self, weights: Mapping[str, float]) -> dict[str, float]:
         return {name: weight / self.spreads[name] for name, weight in weights.items()}

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from methods import Context, Corpus, Input, Interactions, Items, Queries
+from methods import Context, Corpus, Input, Interactions, Items, Queries, Validation
 from methods.corpus import CONTENT, Array
 from methods.fused.blend.config import BASKET_MODELS, BlendConfig
 from methods.fused.blend.content import Content, Description
@@ -104,15 +104,26 @@ class Signals:
 
     def rehearse(self, *, new_items: bool) -> Rehearsal | None:
         """With `new_items`, a third of the items lose their purchases, and only those are targets and candidates."""
+        validation = self.context.validation(*self._inputs)
+        return validation and self._rehearsal("new items" if new_items else "rehearsal", validation, new_items)
+
+    def further_rehearsals(self) -> Iterator[Rehearsal]:
+        """With bundles to train on, one for each other share of them."""
+        if validation := self.context.validation(*self._inputs):
+            shares = enumerate(validation.others(), 1)
+            yield from filter(None, (self._rehearsal(f"share {number}", other, False) for number, other in shares))
+
+    @property
+    def _inputs(self) -> frozenset[Input]:
+        return CONTENT if len(self._fitted_rows) else frozenset({Input.RELATIONS})
+
+    def _rehearsal(self, name: str, validation: Validation, new_items: bool) -> Rehearsal | None:
         corpus = self.context.corpus
-        inputs = CONTENT if len(self._fitted_rows) else {Input.RELATIONS}
-        if not (validation := self.context.validation(*inputs)):
-            return None
         train, queries, rng = validation.train, validation.lessons, np.random.default_rng(self.context.seed)
         asked = np.isin(np.arange(len(corpus)), queries.targets)
         ranked = asked.copy()
         if self.shows_demand:
-            others = rng.permutation(np.flatnonzero(corpus.has(*inputs) & ~asked))
+            others = rng.permutation(np.flatnonzero(corpus.has(*self._inputs) & ~asked))
             ranked[others[: min(int(OTHERS_SHARE * len(others)), MOST_OTHERS)]] = True
         if new_items:
             hidden = corpus.has(*CONTENT) & (rng.random(len(corpus)) < HIDDEN_SHARE)
@@ -122,7 +133,7 @@ class Signals:
         if len(queries) < FEWEST_QUERIES:
             return None
         rows = np.flatnonzero(asked | ranked)
-        items, purchases = corpus.items[rows], self._purchases("new items" if new_items else "rehearsal", train)
+        items, purchases = corpus.items[rows], self._purchases(name, train)
         queries = replace(queries, seeds=rows.searchsorted(queries.seeds), targets=rows.searchsorted(queries.targets))
         return Rehearsal(train, items, purchases, self.parts(items, purchases), queries, np.flatnonzero(ranked[rows]))
 

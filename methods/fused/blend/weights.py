@@ -19,6 +19,8 @@ DEFAULTS = {"words": 1, "characters": 1, "categories": 0.2, "encoders": 5, "head
 """For a log that gives too few validation queries. A group's parts share its weight."""
 EVEN_MIX = {"words": 0.5, "characters": 0.5, "encoders": 3, "head": 1, "co-purchases": 1}
 """In standardised units: half for the best encoder, and the rest evenly for terms, head and co-purchases."""
+BULKY, IDLE_SHARE = ("characters", "encoders"), 0.998
+"""These groups make up most of the vectors. Parts of them are dropped while this share of the gain is kept."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,15 @@ class Weights:
             names = signals.parts(signals.context.corpus.items[:0], signals.purchases).keys()
             defaults = _shared_out(DEFAULTS, names, signals)
             return cls(defaults, defaults)
-        sold = _learned(rehearsal, signals)
-        if not (hidden := signals.rehearse(new_items=True)) or not (new := _learned(hidden, signals)):
+        sold, idle = _learned(rehearsal, signals)
+        hidden = signals.rehearse(new_items=True)
+        new, idle_for_new = _learned(hidden, signals) if hidden else ({}, set())
+        if not new:
             return cls(sold, sold)
         # A ranking among new items says nothing of their scale. They get that of the same parts for sold items.
         scale = _spread(rehearsal, {name: sold.get(name, 0) for name in new}) / (_spread(rehearsal, new) or 1) or 1
-        return cls(sold, sold | {name: scale * weight for name, weight in new.items()})
+        dropped = dict.fromkeys(idle & idle_for_new, 0.0)
+        return cls(sold | dropped, sold | {name: scale * weight for name, weight in new.items()} | dropped)
 
     def of(self, part: str, sold: Array) -> Array:
         """Each candidate's weight for a part."""
@@ -50,18 +55,24 @@ class Weights:
         for name, part in parts.items():
             if part.kind == "table":
                 tables.append(Part(part.seeds * self.sold.get(name, 0), part.candidates))
-            else:
+            elif self.sold.get(name) or self.new.get(name) or not weighted:  # one stays, or there might be no column
                 weighted.append(Part(part.seeds, scale_rows(part.candidates, self.of(name, sold))))
         # The tables of pairs have the same columns, so one block holds them all.
         return weighted + [Part(sum(each.seeds for each in tables), first.candidates) for first in tables[:1]]
 
 
-def _learned(rehearsal: Rehearsal, signals: Signals) -> dict[str, float]:
+def _learned(rehearsal: Rehearsal, signals: Signals) -> tuple[dict[str, float], set[str]]:
+    """The parts' weights, and the bulky parts that add next to nothing."""
     queries, parts = rehearsal.queries[:QUERIES], rehearsal.parts
     contest = Contest.of(parts, queries, *_rivals(rehearsal, signals.context.seed))
     if not contest.spreads:
-        return {}
-    learned = contest.best_weights(signals.importance(queries), signals.config.shrinkage)
+        return {}, set()
+    importance = signals.importance(queries)
+    learned = contest.best_weights(importance, signals.config.shrinkage)
+    idle: set[str] = set()
+    for name in sorted(learned, key=lambda name: abs(learned[name])) if signals.shows_demand else ():
+        if signals.group_of(name) in BULKY and contest.share_kept(learned, {*idle, name}, importance) > IDLE_SHARE:
+            idle.add(name)
     lesser_encoders = list(signals.content.encoders)[:-1]
     even, trust = (
         _shared_out(EVEN_MIX, [name for name in learned if name not in lesser_encoders], signals),
@@ -69,7 +80,7 @@ def _learned(rehearsal: Rehearsal, signals: Signals) -> dict[str, float]:
     )
     scale = sum(map(abs, learned.values())) / (sum(even.values()) or 1)
     mixed = {name: trust * weight + (1 - trust) * scale * even.get(name, 0) for name, weight in learned.items()}
-    return contest.in_own_units(mixed)
+    return contest.in_own_units(mixed), idle
 
 
 def _rivals(rehearsal: Rehearsal, seed: int) -> tuple[Array, Array]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeAlias
 
 import lightgbm
 import numpy as np
@@ -17,8 +19,12 @@ from methods.fused.blend.signals import Rehearsal
 from methods.fused.rerank.config import RerankConfig
 from methods.fused.rerank.features import Evidence
 
+Callback: TypeAlias = Callable[..., None]
+
 BLOCK = 1024
-FEWEST_LISTS = 200
+ENOUGH_QUERIES = 6000
+FEWEST_LISTS, FEWEST_TO_CHECK = 200, 6000
+FEW_TREES = 40
 CHECKED_ONE_IN = 5
 PATIENCE = 30
 PARAMETERS = {
@@ -69,22 +75,38 @@ def head_start(places: Array) -> Array:
 
 
 def train(blend: BlendModel, config: RerankConfig, context: Context) -> Ranker:
-    rehearsals = filter(None, (blend.signals.rehearse(new_items=new) for new in (False, True)))
-    blocks = [vars(block).values() for rehearsal in rehearsals for block in _lists(blend, rehearsal, config, context)]
+    blocks = [vars(block).values() for each in _rehearsals(blend) for block in _lists(blend, each, config, context)]
     lists = Lists(*map(np.concatenate, zip(*blocks, strict=True))) if blocks else None
     del blocks
     if not lists or len(lists.bundles) < FEWEST_LISTS:
         context.record(note="too few validation queries to train a ranker, so this is blend's order")
         return Ranker("")
-    checked = np.unique(lists.bundles, return_inverse=True)[1] % CHECKED_ONE_IN == 0
     parameters = PARAMETERS | {"learning_rate": config.learning_rate, "num_leaves": config.leaves, "seed": context.seed}
     with context.progress("training the ranker (at most)", config.max_trees) as advance:
-        callbacks: list[Callable[..., None]] = [lightgbm.early_stopping(PATIENCE, verbose=False), lambda _: advance(1)]
-        trees = lightgbm.train(
-            parameters, lists.dataset(~checked), config.max_trees, [lists.dataset(checked)], callbacks=callbacks
-        )
-    context.record(trees=trees.best_iteration, shortlists=len(lists.bundles))
+        grow = _grow_a_few if len(lists.bundles) < FEWEST_TO_CHECK else _grow_while_it_helps
+        trees = grow(lists, parameters, config.max_trees, lambda _: advance(1))
+    context.record(trees=trees.num_trees(), shortlists=len(lists.bundles))
     return Ranker(trees.model_to_string())
+
+
+def _grow_while_it_helps(lists: Lists, parameters: dict[str, Any], most: int, after_each: Callback) -> lightgbm.Booster:
+    checked = np.unique(lists.bundles, return_inverse=True)[1] % CHECKED_ONE_IN == 0
+    callbacks: list[Callback] = [lightgbm.early_stopping(PATIENCE, verbose=False), after_each]
+    return lightgbm.train(parameters, lists.dataset(~checked), most, [lists.dataset(checked)], callbacks=callbacks)
+
+
+def _grow_a_few(lists: Lists, parameters: dict[str, Any], most: int, after_each: Callback) -> lightgbm.Booster:
+    """On a fifth of so few lists, the best number of trees would be a matter of chance."""
+    small = parameters | {"num_leaves": max(parameters["num_leaves"] // 2, 2)}
+    everything = lists.dataset(np.ones(len(lists.bundles), dtype=bool))
+    return lightgbm.train(small, everything, min(most, FEW_TREES), callbacks=[after_each])
+
+
+def _rehearsals(blend: BlendModel) -> Iterator[Rehearsal]:
+    first = blend.signals.rehearse(new_items=False)
+    yield from filter(None, [first, blend.signals.rehearse(new_items=True)])
+    if first:
+        yield from islice(blend.signals.further_rehearsals(), ENOUGH_QUERIES // len(first.queries))
 
 
 def _lists(blend: BlendModel, rehearsal: Rehearsal, config: RerankConfig, context: Context) -> list[Lists]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from bench.evaluate import products
+from methods import products
 from methods.embeddings import best_columns, pick_columns
 
 

@@ -44,11 +44,11 @@ class SplitMatrix:
     def products_with(self, rows: sparse.csr_array) -> Array:
         """`rows @ matrix.T`"""
         products = pick_columns(rows, self.full_columns).toarray() @ self.dense_part.T
-        _add_product(products, pick_columns(rows, self.thin_columns), self.sparse_part)
+        add_product(products, pick_columns(rows, self.thin_columns), self.sparse_part)
         return products
 
 
-def _add_product(total: Array, left: sparse.csr_array, right: sparse.csr_array) -> None:
+def add_product(total: Array, left: sparse.csr_array, right: sparse.csr_array) -> None:
     """`total += left @ right`. SciPy's own product spends most of its time on keeping the result sparse."""
     # The rows are cut into pieces, by their terms and their results together. No two threads write to one row.
     entries_so_far = np.append(0, np.cumsum(np.diff(right.indptr)[left.indices]))[left.indptr]
