@@ -1,6 +1,7 @@
 """Runs a backbone over many titles or images."""
 
 import ctypes
+import math
 import platform
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -61,6 +62,7 @@ def encode(
                 vectors[list(sound)] = run("image", torch.stack(list(sound.values())))
         return len(places)
 
+    # This first call also configures the tokeniser, which is not safe once threads share it.
     with torch.no_grad():
         width = unit_vectors(backbone, "text", ["a title"]).shape[1]
     vectors, batches = np.zeros((len(contents), width), dtype=np.float32), _batches(backbone, modality, contents)
@@ -99,7 +101,8 @@ def _streams(device: torch.device, batches: int) -> Iterator[ThreadPoolExecutor]
     On a CUDA device, one thread prepares its batch while the other's is computed.
     """
     cores = torch.get_num_threads()
-    wanted = {"cpu": min(cores, MOST_STREAMS), "cuda": 2}.get(device.type, 1)
+    cores_each = math.ceil(cores / MOST_STREAMS)
+    wanted = {"cpu": cores // cores_each, "cuda": 2}.get(device.type, 1)
     count = max(min(wanted, batches), 1)
     pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(max(cores // count, 1),))
     try:

@@ -90,7 +90,10 @@ class OneDnnLinear(TorchFunctionMode):
 
 
 class Reduced(TorchFunctionMode):
-    """Computes in bf16. Under int8, the linear layers that bear it multiply in 8-bit integers."""
+    """Computes in bf16, with the quickest forms of linear layers, attention and GELU.
+
+    Under int8, the linear layers that bear it multiply in 8-bit integers.
+    """
 
     def __init__(self, precision: Precision, layers: Layers) -> None:
         super().__init__()
@@ -104,7 +107,7 @@ class Reduced(TorchFunctionMode):
             # On strided inputs, torch multiplies by a copy of the frozen weights for every token.
             dense = {inputs: inputs.contiguous() for inputs in args[:3]}
             return func(*(dense[inputs] for inputs in args[:3]), *args[3:], **(kwargs or {}))
-        if func is functional.scaled_dot_product_attention and args[0].shape[-2] <= SHORT_SEQUENCE:
+        if func is functional.scaled_dot_product_attention and len(args) == 3 and args[1].shape[-2] <= SHORT_SEQUENCE:
             return _short_attention(*args, **(kwargs or {}))
         if func is functional.gelu:
             return func(args[0])  # torch's tanh form is six times slower, and differs by less than bf16's rounding
@@ -125,11 +128,11 @@ class Reduced(TorchFunctionMode):
         return layer(self._tokens)
 
 
-def _short_attention(query: Tensor, key: Tensor, value: Tensor, *args: Any, **options: Any) -> Tensor:
+def _short_attention(query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tensor:
     """The plain formula. torch's fused kernel is made for long sequences, and takes twice as long on titles."""
     mask = options.get("attn_mask")
     is_additive = mask is None or mask.is_floating_point()
-    if args or not is_additive or any(options.get(name) for name in ("is_causal", "dropout_p", "enable_gqa")):
-        return functional.scaled_dot_product_attention(query, key, value, *args, **options)
+    if not is_additive or any(options.get(name) for name in ("is_causal", "dropout_p", "enable_gqa")):
+        return functional.scaled_dot_product_attention(query, key, value, **options)
     scores = query * (options.get("scale") or query.shape[-1] ** -0.5) @ key.mT
     return (scores if mask is None else scores.add_(mask)).softmax(-1) @ value

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import rankdata
 
 from methods.corpus import Array, Corpus, Interactions
 from methods.embeddings import scale_rows
@@ -37,6 +36,8 @@ def freshness(log: Interactions, halvings: float) -> Array:
     """A weight for each purchase, 1 on average, that halves so many times from the latest back to the first."""
     if not halvings:
         return np.ones(len(log))
+    from scipy.stats import rankdata  # slow to import
+
     age = 1 - rankdata(np.nan_to_num(log.times, nan=-np.inf)) / max(len(log), 1)
     weights = 0.5 ** (halvings * age)
     return weights * len(log) / (weights.sum() or 1)

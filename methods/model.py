@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +26,12 @@ class TrainingData:
     key: str
     validator: Callable[[frozenset[Input]], Validation | None]
 
+    @cached_property
+    def for_methods(self) -> "TrainingData":
+        """One protected copy, which a model shares with those that it builds on."""
+        validator = self.validator
+        return TrainingData(protected(self.corpus), self.key, lru_cache(lambda inputs: protected(validator(inputs))))
+
 
 class Model:
     """It is fitted when it first embeds, or read from the cache. `data_for` gives each method its training data."""
@@ -38,10 +45,10 @@ class Model:
         cache: Cache,
         report: Report,
     ) -> None:
-        data, self._stopwatch = data_for(plan), cache.stopwatch
+        data, self._stopwatch = data_for(plan).for_methods, cache.stopwatch
         self.entry, self.method, self.reads = plan.entry, plan.method, plan.entry.reads
         self.context = Context(
-            corpus=protected(data.corpus),
+            corpus=data.corpus,
             seed=seed,
             device=device.kind,
             devices=device.count,
@@ -51,7 +58,7 @@ class Model:
             report=report,
             _cache=cache,
             _folder_name=f"{plan.name}-{digest(plan.key, data.key, seed)}",
-            _validator=lambda inputs: protected(data.validator(inputs)),
+            _validator=data.validator,
             _prerequisites={
                 name: Model(other, data_for, seed, device, cache, report) for name, other in plan.prerequisites.items()
             },
@@ -83,6 +90,9 @@ def protected(value: T) -> T:
         array: Any = value.view() if value.dtype == object else value.copy()
         array.flags.writeable = False
         return array
+    if isinstance(value, Validation):
+        others = value.others
+        value = replace(value, others=lambda: map(protected, others()))
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{each.name: protected(getattr(value, each.name)) for each in fields(value)})
     return value

@@ -1,4 +1,4 @@
-"""Products of a few sparse rows with all rows of a large sparse matrix, as a dense table."""
+"""Products of sparse matrices whose result is a dense table, on all cores."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -46,6 +46,19 @@ class SplitMatrix:
         products = pick_columns(rows, self.full_columns).toarray() @ self.dense_part.T
         add_product(products, pick_columns(rows, self.thin_columns), self.sparse_part)
         return products
+
+
+def threaded_product(left: sparse.csr_array, right: Array) -> Array:
+    """`left @ right`, which SciPy does on one core."""
+    right, step = np.ascontiguousarray(right), max(PIECE_NUMBERS // max(right.shape[1], 1), 1)
+    total = np.empty((left.shape[0], right.shape[1]), np.result_type(left.dtype, right.dtype))
+
+    def fill(start: int) -> None:
+        total[start : start + step] = left[start : start + step] @ right
+
+    with thread_pool() as pool:
+        list(pool.map(fill, range(0, len(total), step)))
+    return total
 
 
 def add_product(total: Array, left: sparse.csr_array, right: sparse.csr_array) -> None:

@@ -9,12 +9,12 @@ from scipy import sparse
 from methods.corpus import Array
 from methods.embeddings import Embeddings, Matrix, positions, row_norms, scale_rows, unit_rows
 from methods.errors import UserError
-from methods.products import SplitMatrix
+from methods.products import SplitMatrix, threaded_product
 from methods.validation import Queries
 
 BLOCK_SCORES = 2**22
-MIN_BLOCK_QUERIES = 192
-"""With fewer, reading the candidates' vectors takes longer than multiplying by them."""
+MIN_BLOCK_QUERIES = 384
+"""With fewer, much of the time goes to reading the candidates' vectors."""
 MAX_TABLE_SCORES = 2**26
 
 
@@ -63,7 +63,7 @@ class Scorer:
                 rows = positions(seeds, block.seeds)
                 weights = np.where(rows >= 0, lengths[rows], np.float32(0))
                 mix = sparse.csr_array((weights, rows.clip(0), block.offsets), shape=(len(block), len(seeds)))
-                yield place, block, mix @ scores, mix.sum(axis=1)
+                yield place, block, threaded_product(mix, scores), mix.sum(axis=1)
 
     def _seed_table(self, queries: Queries) -> tuple[Array, Array, Array] | None:
         """Scores of single seeds, where summing those is less work than a product for every query."""

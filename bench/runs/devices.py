@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.runs.cluster import Cluster
 from bench.runs.jobs import Job
 from bench.runs.worker import Worker
-from cirp.devices import native_precision
+from cirp.devices import floating, native_precision
 from methods.context import Report
 from methods.device import Device
 from methods.errors import UserError
@@ -22,7 +22,8 @@ GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 def find_device(asked: str, count: int, on_cluster: bool, cache_dir: Path) -> Device:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", asked):
         raise UserError(f"Unknown device '{asked}'. Give cpu, cuda, cuda:N or mps.")
-    processor = Device("cpu", count, native_precision("cpu"))
+    native = native_precision("cpu")
+    processor = Device("cpu", count, floating(native) if on_cluster else native)  # other nodes may not run int8
     if asked == "cpu":
         return processor
     job = Job("checking the device", partial(_probe, asked, count), cache_dir, gpus=count)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar, Unpack
 
@@ -61,11 +61,13 @@ class Experiment:
         # On a cluster, a task that waited for another's work would keep its GPU from everyone.
         cache = Cache(setup.cache_dir, setup.rerun_since, waits=not (setup.on_ray and self.gpus))
 
+        own = lru_cache(lambda: training_data(self.task.trial))
+
         def data_for(plan: Plan) -> TrainingData:
             """Folds differ in their logs alone, so a method that reads no log is fitted once."""
             if data and (plan.reads_log or not self.task.conditions.folds):
                 return data
-            return training_data(self.task.trial)
+            return own()
 
         return Model(self.plan, data_for, self.seed, device, cache, report)
 

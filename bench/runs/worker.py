@@ -28,7 +28,8 @@ class Worker(Runner):
     def __init__(self, time_limit: float | None = None, environment: Mapping[str, str] | None = None) -> None:
         self._time_limit = time_limit
         self._environment = {
-            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky replaces a worker that has grown by 300 MB, as torch does it
+            # loky replaces a worker that has grown by 300 MB, which importing torch alone does.
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
             "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),  # fewer page faults
             **(environment or {}),
         }

@@ -45,6 +45,8 @@ class Ease(PairModel):
         baskets = basket_matrix(corpus, damping, recency)
         counts = item_counts(baskets)
         best = np.sort(np.argsort(-counts, kind="stable")[: min(best_sellers, np.count_nonzero(counts))])
+        if not len(best):
+            return sparse.csr_array((len(corpus), len(corpus)), dtype=np.float32)
         chosen = sparse.eye_array(len(corpus), dtype=np.float32, format="csr")[best]
         among_best, gram = baskets[:, best], np.zeros((len(best), len(best)), np.float32)
         add_product(gram, among_best.T.tocsr(), among_best)

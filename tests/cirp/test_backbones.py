@@ -178,7 +178,7 @@ def test_int8_leaves_images_in_bf16(catalogue):
 def test_an_int8_layer_keeps_a_faint_token_beside_a_huge_one():
     torch.manual_seed(0)
     layer, tokens = torch.nn.Linear(64, 96, bias=False), torch.randn(1, 3, 64) * torch.tensor([[1e-3], [1e3], [0]])
-    with torch.no_grad(), arithmetic(torch.device("cpu"), "int8"):
+    with torch.no_grad(), arithmetic(torch.device("cpu"), "int8", {}):
         rough = layer(tokens)
     exact = layer(tokens).detach()
     assert ((rough - exact).norm(dim=-1) <= 0.02 * exact.norm(dim=-1)).all()

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from methods import Context, Embeddings, Items
 from methods.corpus import CONTENT, Array
-from methods.embeddings import positions, scale_rows
-from methods.fused.blend.factors import STEPS, Factors, LinearMap, factorise, inverse
+from methods.embeddings import Matrix, positions, scale_rows
+from methods.fused.blend.factors import ROUNDS, BestPairs, Factors, Solver, factorise, inverse
 from methods.fused.blend.model import BlendModel
 from methods.fused.blend.parts import Part
 from methods.records import fitted_record
@@ -35,7 +36,7 @@ class Compression:
         weights = ((1 + sales[landmarks]) ** 0.25).astype(np.float32)
         depths = (LEAST_DEPTH * (1 + sales[landmarks]) ** 0.35).clip(max=MOST_DEPTH).astype(int)
         parts = _parts(blend, context.corpus.items[landmarks], weights)
-        with context.progress("compressing", len(STEPS)) as advance:
+        with context.progress("compressing", ROUNDS) as advance:
             return cls(landmarks, weights, factorise(parts, depths, width, context.seed, advance))
 
 
@@ -47,16 +48,25 @@ def embed_densely(blend: BlendModel, items: Items, width: int, context: Context)
     seeds *= scales
     candidates *= scales
     if len(others := np.flatnonzero((places < 0) & ~missing)):
-        # Nyström's method: any other item gets the vectors that best rebuild its scores with the landmarks.
         factors, landmarks = fitted.factors, _parts(blend, context.corpus.items[fitted.landmarks], fitted.weights)
-        for_seeds = [LinearMap.of(part.candidates, factors.candidates) for part in landmarks]
-        for_candidates = [LinearMap.of(part.seeds, factors.seeds) for part in landmarks]
-        shrink = inverse(factors.strengths)
+        as_seeds = FoldIn([part.candidates for part in landmarks], factors.candidates, factors.strengths)
+        as_candidates = FoldIn([part.seeds for part in landmarks], factors.seeds, factors.strengths)
         for rows, parts in blend.weighted_parts(items[others]):
-            seeds[others[rows]] = shrink * sum(to(part.seeds) for to, part in zip(for_seeds, parts, strict=True))
-            mapped = (to(part.candidates) for to, part in zip(for_candidates, parts, strict=True))
-            candidates[others[rows]] = shrink * sum(mapped)
+            seeds[others[rows]] = as_seeds([part.seeds for part in parts])
+            candidates[others[rows]] = as_candidates([part.candidates for part in parts])
     return Embeddings(candidates, missing, seeds, similarity="dot")
+
+
+class FoldIn:
+    """Gives items that are no landmarks the vectors that best rebuild their scores with the landmarks."""
+
+    def __init__(self, landmarks: Sequence[Matrix], factor: Array, strengths: Array) -> None:
+        self._scales = inverse(np.sqrt(strengths))
+        self._best_pairs, self._solver = BestPairs(landmarks), Solver(landmarks, factor * self._scales)
+
+    def __call__(self, items: Sequence[Matrix]) -> Array:
+        best = self._best_pairs(items, np.full(items[0].shape[0], LEAST_DEPTH))
+        return self._solver(items, best) * self._scales
 
 
 def _parts(blend: BlendModel, landmarks: Items, weights: Array) -> list[Part]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
 from cirp.sparse import csr_tensor, gathered_product
 from methods.corpus import Array
@@ -20,9 +21,11 @@ from methods.fused.blend.parts import Part, side_by_side
 from methods.products import SplitMatrix
 
 EMPHASIS = 30
-"""How much more than others a seed's best pairs count."""
-STEPS = (0, 0, 3, 3, 3, 3)
-"""Conjugate-gradient steps of each pass. Seeds and candidates take turns, and the first passes find the main axes."""
+"""How much more than others a row's best pairs count."""
+STEPS = 3
+"""Of conjugate gradients, for each row's vector."""
+ROUNDS = 3
+"""In each, the seeds are solved for and then the candidates. The first only finds the main axes, and takes no steps."""
 MOST_COLUMNS = 50_000
 """Of a sparse part. Rarer terms link so few items that they matter only among the best pairs."""
 BLOCK = 1024
@@ -38,15 +41,86 @@ class Factors:
     strengths: Array
 
 
+class BestPairs:
+    """Finds some rows' highest scores among these columns. Rows and columns are each one side of the parts."""
+
+    def __init__(self, columns: Sequence[Matrix]) -> None:
+        self._columns = SplitMatrix.of(_joined(columns))
+
+    def __call__(self, rows: Sequence[Matrix], depths: Array) -> sparse.csr_array:
+        """`depths` says how many for each row."""
+        joined, blocks = _joined(rows), []
+        for start in range(0, len(depths), BLOCK):
+            scores = self._columns.products_with(joined[start : start + BLOCK])
+            best = best_columns(scores, depths.max())
+            numbers, places = np.nonzero(np.arange(best.shape[1]) < depths[start : start + BLOCK, None])
+            pairs = numbers, best[numbers, places]
+            blocks.append(sparse.csr_array((scores[pairs], pairs), shape=scores.shape))
+        return sparse.vstack(blocks, "csr")
+
+
+class Solver:
+    """Finds the vectors that best rebuild some rows' scores, from orthonormal vectors for these columns."""
+
+    def __init__(self, columns: Sequence[Matrix], vectors: Array) -> None:
+        self._vectors, self._maps = vectors, [_LinearMap.of(part, vectors) for part in columns]
+
+    def __call__(self, rows: Sequence[Matrix], best: sparse.csr_array | None) -> Array:
+        projected = np.zeros((rows[0].shape[0], self._vectors.shape[1]), np.float32)
+        for mapped, part in zip(self._maps, rows, strict=True):
+            projected += mapped(part)
+        if best is not None:
+            _emphasise(torch.from_numpy(projected), _tensor(best), torch.from_numpy(self._vectors))
+        return projected
+
+
+def factorise(parts: Sequence[Part], depths: Array, width: int, seed: int, advance: Callable[[int], None]) -> Factors:
+    """`parts` give a square table. `depths` says how many of each seed's best candidates count more."""
+    seeds, candidates = [part.seeds for part in parts], [part.candidates for part in parts]
+    best = BestPairs(candidates)(seeds, depths)
+    right = np.random.default_rng(seed).standard_normal((len(depths), min(width, len(depths))), np.float32)
+    for number in range(ROUNDS):
+        left = _orthonormal(Solver(candidates, _orthonormal(right))(seeds, best if number else None))
+        right = Solver(seeds, left)(candidates, best.T.tocsr() if number else None)
+        advance(1)
+    axes, strengths = _axes(right)
+    roots = np.sqrt(strengths)
+    return Factors(left @ (axes * roots), right @ (axes * inverse(roots)), strengths)
+
+
+def inverse(lengths: Array) -> Array:
+    """Directions of length 0 stay out."""
+    return np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+
+
+def _emphasise(rows: Tensor, best: Tensor, columns: Tensor) -> None:
+    """Moves each row towards the least of (its distance moved)² + EMPHASIS x (its errors on the `best` pairs)²."""
+
+    def over_best(vectors: Tensor, less_scores: bool) -> Tensor:
+        """For each row, the sum of its best columns, each times its product with the row's vector."""
+        products = torch.sparse.sampled_addmm(best, vectors, columns.T, beta=-1 if less_scores else 0)
+        return gathered_product(products, columns)
+
+    residual = over_best(rows, less_scores=True).mul_(-EMPHASIS)
+    direction, error = residual.clone(), _row_products(residual, residual)
+    for _ in range(STEPS):
+        change = over_best(direction, less_scores=False).mul_(EMPHASIS).add_(direction)
+        step = error / _row_products(direction, change).clamp_min(1e-30)
+        rows.addcmul_(direction, step)
+        residual.addcmul_(change, -step)
+        previous, error = error, _row_products(residual, residual)
+        direction.mul_(error / previous.clamp_min(1e-30)).add_(residual)
+
+
 @dataclass(frozen=True)
-class LinearMap:
+class _LinearMap:
     """Gives `rows @ others.T @ table` for any rows, without the scores in between."""
 
     columns: Array | None
     matrix: Array
 
     @classmethod
-    def of(cls, others: Matrix, table: Array) -> LinearMap:
+    def of(cls, others: Matrix, table: Array) -> _LinearMap:
         if not sparse.issparse(others):
             return cls(None, others.T @ table)
         uses = np.bincount(others.indices, minlength=1)
@@ -58,38 +132,9 @@ class LinearMap:
         return rows @ self.matrix if self.columns is None else _product(pick_columns(rows, self.columns), self.matrix)
 
 
-def factorise(parts: Sequence[Part], depths: Array, width: int, seed: int, advance: Callable[[int], None]) -> Factors:
-    """`parts` give a square table. `depths` says how many of each seed's best candidates count more."""
-    best = _best_pairs(parts, depths)
-    turns = [(parts, best), ([Part(part.candidates, part.seeds) for part in parts], best.T.tocsr())]
-    solved = np.random.default_rng(seed).standard_normal((len(depths), min(width, len(depths))), np.float32)
-    for number, steps in enumerate(STEPS):
-        axes, lengths = _axes(solved)
-        fixed = solved @ (axes * inverse(lengths))
-        solved = _solve(*turns[number % 2], fixed, steps)
-        advance(1)
-    axes, strengths = _axes(solved)
-    roots = np.sqrt(strengths)
-    return Factors(fixed @ (axes * roots), solved @ (axes * inverse(roots)), strengths)
-
-
-def inverse(lengths: Array) -> Array:
-    """Directions of length 0 stay out."""
-    return np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-
-
-def _best_pairs(parts: Sequence[Part], depths: Array) -> sparse.csr_array:
-    everyone = np.ones(len(depths), dtype=bool)
-    seeds = side_by_side((part.seeds for part in parts), everyone)
-    candidates = SplitMatrix.of(side_by_side((part.candidates for part in parts), everyone))
-    blocks = []
-    for start in range(0, len(depths), BLOCK):
-        scores = candidates.products_with(seeds[start : start + BLOCK])
-        best = best_columns(scores, depths.max())
-        rows, places = np.nonzero(np.arange(best.shape[1]) < depths[start : start + BLOCK, None])
-        pairs = rows, best[rows, places]
-        blocks.append(sparse.csr_array((scores[pairs], pairs), shape=scores.shape))
-    return sparse.vstack(blocks, "csr")
+def _orthonormal(vectors: Array) -> Array:
+    axes, lengths = _axes(vectors)
+    return vectors @ (axes * inverse(lengths))
 
 
 def _axes(vectors: Array) -> tuple[Array, Array]:
@@ -100,32 +145,11 @@ def _axes(vectors: Array) -> tuple[Array, Array]:
     return axes[:, ::-1].astype(np.float32), lengths[::-1].astype(np.float32)
 
 
-def _solve(parts: Sequence[Part], best: sparse.csr_array, fixed: Array, steps: int) -> Array:
-    """Each row's vector, given orthonormal ones for the columns: the plain projection, improved for its best pairs."""
-    solved = np.zeros_like(fixed)
-    for part in parts:
-        solved += LinearMap.of(part.candidates, fixed)(part.seeds)
-    if not steps:
-        return solved
-    pairs, vectors, columns = _tensor(best), torch.from_numpy(solved), torch.from_numpy(fixed)
-
-    def pull(rows: torch.Tensor, towards: float) -> torch.Tensor:
-        """The sum of each row's best columns, weighted by its product with them less `towards` times their score."""
-        return gathered_product(torch.sparse.sampled_addmm(pairs, rows, columns.T, beta=-towards), columns)
-
-    residual = pull(vectors, towards=1).mul_(-EMPHASIS)
-    direction, error = residual.clone(), _row_products(residual, residual)
-    for _ in range(steps):
-        change = pull(direction, towards=0).mul_(EMPHASIS).add_(direction)
-        step = error / _row_products(direction, change).clamp_min(1e-30)
-        vectors.addcmul_(direction, step)
-        residual.addcmul_(change, -step)
-        previous, error = error, _row_products(residual, residual)
-        direction.mul_(error / previous.clamp_min(1e-30)).add_(residual)
-    return solved
+def _joined(side: Sequence[Matrix]) -> sparse.csr_array:
+    return side_by_side(side, np.ones(side[0].shape[0], dtype=bool))
 
 
-def _row_products(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+def _row_products(left: Tensor, right: Tensor) -> Tensor:
     return torch.from_numpy(np.vecdot(left.numpy(), right.numpy()))[:, None]
 
 
@@ -133,7 +157,7 @@ def _product(matrix: sparse.csr_array, table: Array) -> Array:
     return gathered_product(_tensor(matrix), torch.from_numpy(np.ascontiguousarray(table))).numpy()
 
 
-def _tensor(matrix: sparse.csr_array) -> torch.Tensor:
+def _tensor(matrix: sparse.csr_array) -> Tensor:
     arrays = matrix.indptr, matrix.indices, matrix.data.astype(np.float32, copy=False)
     starts, columns, values = map(torch.from_numpy, arrays)
     return csr_tensor(starts, columns, values, matrix.shape)

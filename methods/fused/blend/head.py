@@ -10,6 +10,7 @@ from scipy import sparse
 from methods.corpus import Array
 from methods.embeddings import unit_rows
 from methods.fused.blend.parts import Part
+from methods.products import threaded_product
 
 WIDTH = 128
 RIDGE = 0.5
@@ -34,7 +35,7 @@ class Head:
         variances, axes = np.linalg.eigh((centred.T * share) @ centred)
         whitening = axes / np.sqrt(variances.clip(0) + RIDGE * variances.mean() + 1e-9)
         whitened = centred @ whitening
-        correlations, directions = np.linalg.eigh(whitened.T @ (related @ whitened) / related.sum())
+        correlations, directions = np.linalg.eigh(whitened.T @ threaded_product(related, whitened) / related.sum())
         main = np.argsort(-abs(correlations))[:WIDTH]
         strengths = correlations[main]
         return cls(centre, whitening @ directions[:, main] * np.sqrt(abs(strengths)), np.sign(strengths))

@@ -80,6 +80,11 @@ class Signals:
         repeats = np.bincount(queries.targets)[queries.targets]
         return 1 / repeats if self.only_histories else np.ones(len(queries))
 
+    @cached_property
+    def names(self) -> list[str]:
+        """The parts that the whole corpus gives."""
+        return list(self.parts(self.context.corpus.items[:0], self.purchases))
+
     def group_of(self, part: str) -> str:
         """The name under which `without` leaves a part out."""
         if part in self.content.encoders:

@@ -32,8 +32,7 @@ class Weights:
     def learn(cls, signals: Signals) -> Weights:
         rehearsal = signals.rehearse(new_items=False)
         if not rehearsal:
-            names = signals.parts(signals.context.corpus.items[:0], signals.purchases).keys()
-            defaults = _shared_out(DEFAULTS, names, signals)
+            defaults = _shared_out(DEFAULTS, signals.names, signals)
             return cls(defaults, defaults)
         sold, idle = _learned(rehearsal, signals)
         hidden = signals.rehearse(new_items=True)
@@ -69,15 +68,15 @@ def _learned(rehearsal: Rehearsal, signals: Signals) -> tuple[dict[str, float], 
         return {}, set()
     importance = signals.importance(queries)
     learned = contest.best_weights(importance, signals.config.shrinkage)
+    # Only real orders are a safe guide to what can go. Histories undervalue content, and training bundles are few.
+    bulky = [name for name in learned if signals.shows_demand and signals.group_of(name) in BULKY]
     idle: set[str] = set()
-    for name in sorted(learned, key=lambda name: abs(learned[name])) if signals.shows_demand else ():
-        if signals.group_of(name) in BULKY and contest.share_kept(learned, {*idle, name}, importance) > IDLE_SHARE:
+    for name in sorted(bulky, key=lambda name: abs(learned[name])):
+        if contest.share_kept(learned, {*idle, name}, importance) > IDLE_SHARE:
             idle.add(name)
     lesser_encoders = list(signals.content.encoders)[:-1]
-    even, trust = (
-        _shared_out(EVEN_MIX, [name for name in learned if name not in lesser_encoders], signals),
-        signals.trust,
-    )
+    even = _shared_out(EVEN_MIX, [name for name in learned if name not in lesser_encoders], signals)
+    trust = signals.trust
     scale = sum(map(abs, learned.values())) / (sum(even.values()) or 1)
     mixed = {name: trust * weight + (1 - trust) * scale * even.get(name, 0) for name, weight in learned.items()}
     return contest.in_own_units(mixed), idle

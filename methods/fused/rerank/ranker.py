@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import lightgbm
@@ -22,9 +22,11 @@ from methods.fused.rerank.features import Evidence
 Callback: TypeAlias = Callable[..., None]
 
 BLOCK = 1024
-ENOUGH_QUERIES = 6000
-FEWEST_LISTS, FEWEST_TO_CHECK = 200, 6000
-FEW_TREES = 40
+FURTHER_QUERIES = 6000
+"""With bundles to train on, further shares of them are held out in turn, for up to about this many more queries."""
+FEWEST_LISTS = 200
+FEWEST_TO_CHECK, FEW_TREES = 6000, 40
+"""With fewer shortlists than the first, the number of trees is the second."""
 CHECKED_ONE_IN = 5
 PATIENCE = 30
 PARAMETERS = {
@@ -103,10 +105,14 @@ def _grow_a_few(lists: Lists, parameters: dict[str, Any], most: int, after_each:
 
 
 def _rehearsals(blend: BlendModel) -> Iterator[Rehearsal]:
-    first = blend.signals.rehearse(new_items=False)
-    yield from filter(None, [first, blend.signals.rehearse(new_items=True)])
-    if first:
-        yield from islice(blend.signals.further_rehearsals(), ENOUGH_QUERIES // len(first.queries))
+    signals = blend.signals
+    if not (first := signals.rehearse(new_items=False)):
+        return
+    further = islice(signals.further_rehearsals(), FURTHER_QUERIES // len(first.queries))
+    for rehearsal in chain([first, signals.rehearse(new_items=True)], further):
+        # What is left of a small log may lack a part, and its features would not line up with the model's.
+        if rehearsal and list(rehearsal.parts) == signals.names:
+            yield rehearsal
 
 
 def _lists(blend: BlendModel, rehearsal: Rehearsal, config: RerankConfig, context: Context) -> list[Lists]:
