@@ -45,8 +45,14 @@ class MfBpr(Preset):
     """Matrix factorisation of the user-item log, with the BPR loss."""
 
     class Config(PresetConfig):
+        learning_rate: float = Field(0.03, gt=0)
+        """Adam's step size."""
         weight_decay: float = Field(4e-6, ge=0)
         """Adam's L2 penalty."""
+        batch_size: int = Field(8192, ge=1)
+        """Purchases in a step. A small log gets smaller batches, so that an epoch has several steps."""
+        negatives: int = Field(32, ge=1, le=1024)
+        """Random items that each purchase is compared with."""
 
     model = "BPR"
 

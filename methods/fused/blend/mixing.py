@@ -46,7 +46,7 @@ class Contest:
 
         def loss_and_gradient(weights: Array) -> tuple[float, Array]:
             gain, gradient = self._gain(weights, importance)
-            return shrinkage * weights @ weights - gain, 2 * shrinkage * weights - gradient
+            return shrinkage * float(weights @ weights) - gain, 2 * shrinkage * weights - gradient
 
         start, limits = np.full(len(self.leads), 0.1), {"maxiter": 30, "ftol": 1e-5}
         found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=limits)

@@ -109,8 +109,9 @@ class Signals:
 
     def rehearse(self, *, new_items: bool) -> Rehearsal | None:
         """With `new_items`, a third of the items lose their purchases, and only those are targets and candidates."""
-        validation = self.context.validation(*self._inputs)
-        return validation and self._rehearsal("new items" if new_items else "rehearsal", validation, new_items)
+        if not (validation := self.context.validation(*self._inputs)):
+            return None
+        return self._rehearsal("new items" if new_items else "rehearsal", validation, new_items)
 
     def further_rehearsals(self) -> Iterator[Rehearsal]:
         """With bundles to train on, one for each other share of them."""

@@ -50,7 +50,8 @@ class Weights:
 
     def applied(self, parts: Parts, sold: Array) -> list[Part]:
         """Parts whose scores add up to blend's."""
-        weighted, tables = [], []
+        weighted: list[Part] = []
+        tables: list[Part] = []
         for name, part in parts.items():
             if part.kind == "table":
                 tables.append(Part(part.seeds * self.sold.get(name, 0), part.candidates))
