@@ -43,7 +43,7 @@ def encode(
     """A unit vector for each title or image file, and zeros for a damaged image."""
     keep_freed_memory()
     if modality == "image":
-        precision = floating(precision)  # int8 moves an image's vector twenty times as far as a title's
+        precision = floating(precision)  # int8 moves an image's vector much further than a title's
     layers: Layers = {}
 
     @torch.no_grad()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
@@ -21,34 +20,23 @@ USUAL_TOKENS = 1024
 """oneDNN lays weights out for a number of rows. Any other number works too."""
 
 
-@dataclass(frozen=True)
-class Int8Tokens:
+class Int8Layer:
     """Each token has a scale of its own, so no title's vector depends on its batch."""
 
-    original: Tensor
-    steps: Tensor
-    scales: Tensor
-
-    @classmethod
-    def of(cls, inputs: Tensor) -> "Int8Tokens":
-        tokens = inputs.flatten(end_dim=-2).bfloat16()
-        scales = (tokens.abs().amax(1, keepdim=True) / INT8_STEPS).clamp_min(1e-12)
-        steps = tokens.float().div_(scales.float()).add_(ZERO_POINT + 0.5)  # the cast below rounds down
-        return cls(inputs, steps.to(torch.uint8), scales)
-
-
-class Int8Layer:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self.scales = (weight.abs().amax(1) / INT8_STEPS).clamp_min(1e-12)
         steps = (weight / self.scales[:, None]).round_().to(torch.int8)
         self.weight = torch.ops.onednn.qlinear_prepack(steps, [USUAL_TOKENS, weight.shape[1]])
         self.zero_points, self.bias = torch.zeros(len(weight), dtype=torch.long), bias.bfloat16()
 
-    def __call__(self, tokens: Int8Tokens) -> Tensor:
-        inputs, weights = (tokens.steps, 1.0, ZERO_POINT), (self.weight, self.scales, self.zero_points)
+    def __call__(self, inputs: Tensor) -> Tensor:
+        tokens = inputs.flatten(end_dim=-2).bfloat16()
+        scales = (tokens.abs().amax(1, keepdim=True) / INT8_STEPS).clamp_min(1e-12)
+        steps = tokens.float().div_(scales.float()).add_(ZERO_POINT + 0.5).to(torch.uint8)  # the cast rounds down
+        left, right = (steps, 1.0, ZERO_POINT), (self.weight, self.scales, self.zero_points)
         unscaled_bf16 = 1.0, 0, torch.bfloat16
-        outputs = torch.ops.onednn.qlinear_pointwise(*inputs, *weights, None, *unscaled_bf16, "none", [], "")
-        return torch.addcmul(self.bias, outputs, tokens.scales, out=outputs).view(*tokens.original.shape[:-1], -1)
+        outputs = torch.ops.onednn.qlinear_pointwise(*left, *right, None, *unscaled_bf16, "none", [], "")
+        return torch.addcmul(self.bias, outputs, scales, out=outputs).view(*inputs.shape[:-1], -1)
 
 
 class Bf16Layer:
@@ -92,13 +80,12 @@ class OneDnnLinear(TorchFunctionMode):
 class Reduced(TorchFunctionMode):
     """Computes in bf16, with the quickest forms of linear layers, attention and GELU.
 
-    Under int8, the linear layers that bear it multiply in 8-bit integers.
+    Under int8, the linear layers that widen multiply in 8-bit integers.
     """
 
     def __init__(self, precision: Precision, layers: Layers) -> None:
         super().__init__()
         self._precision, self._layers = precision, layers
-        self._tokens: Int8Tokens | None = None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is functional.linear and not kwargs and isinstance(args[1], nn.Parameter):
@@ -116,16 +103,11 @@ class Reduced(TorchFunctionMode):
 
     def _linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         if weight not in self._layers:
-            # A layer that narrows follows an activation, whose few huge values would take all of int8's steps.
-            widens_tokens = inputs.dim() == 3 and weight.shape[0] >= weight.shape[1]
+            # In SigLIP 2, int8 in attention's layers triples the error, and in those that narrow it is worse still.
+            widens_tokens = inputs.dim() == 3 and weight.shape[0] > weight.shape[1]
             kind = Int8Layer if self._precision == "int8" and widens_tokens else Bf16Layer
             self._layers[weight] = kind(weight, torch.zeros(len(weight)) if bias is None else bias)
-        layer = self._layers[weight]
-        if isinstance(layer, Bf16Layer):
-            return layer(inputs)
-        if self._tokens is None or self._tokens.original is not inputs:  # query, key and value share theirs
-            self._tokens = Int8Tokens.of(inputs)
-        return layer(self._tokens)
+        return self._layers[weight](inputs)
 
 
 def _short_attention(query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tensor:

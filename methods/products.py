@@ -12,6 +12,8 @@ from methods.threads import thread_pool
 
 DENSE_COLUMN_SHARE = 0.08
 """Columns that are fuller than this are multiplied as dense ones, which is far quicker."""
+DISTINCT_SHARE = 0.75
+"""With more distinct rows than this, copying the repeated ones saves nothing."""
 SPLIT_ROWS = 16_384
 PIECE_NUMBERS = 2**19
 """A piece of this size stays in the processor's cache."""
@@ -43,9 +45,17 @@ class SplitMatrix:
 
     def products_with(self, rows: sparse.csr_array) -> Array:
         """`rows @ matrix.T`"""
-        products = pick_columns(rows, self.full_columns).toarray() @ self.dense_part.T
+        products = _product_of_runs(pick_columns(rows, self.full_columns).toarray(), self.dense_part.T)
         add_product(products, pick_columns(rows, self.thin_columns), self.sparse_part)
         return products
+
+
+def _product_of_runs(left: Array, right: Array) -> Array:
+    """`left @ right`, with each run of equal rows multiplied once. Sizes and colours often share a title."""
+    starts_run = np.append(True, (left[1:] != left[:-1]).any(axis=1))
+    if starts_run.sum() > DISTINCT_SHARE * len(left):
+        return left @ right
+    return (left[starts_run] @ right)[np.cumsum(starts_run) - 1]
 
 
 def threaded_product(left: sparse.csr_array, right: Array) -> Array:

@@ -15,6 +15,7 @@ from perf.comparison import Comparison
 CASES = {
     "titles": "encoders.compare_titles",
     "images": "encoders.compare_images",
+    "blip": "encoders.compare_blip",
     "cirp-step": "cirp_step.compare",
     "relational": "relational.compare",
     "implicit": "baskets.compare_implicit",

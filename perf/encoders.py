@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,17 @@ from PIL import Image
 from sentence_transformers import SentenceTransformer
 from torch import Tensor
 from torch.nn import functional
-from transformers import AutoModel, AutoProcessor
+from transformers import (
+    AutoImageProcessor,
+    AutoModel,
+    AutoProcessor,
+    AutoTokenizer,
+    BlipConfig,
+    BlipForImageTextRetrieval,
+)
 
+from cirp.backbones.pretrained import quietly
+from cirp.backbones.tiny import save_tiny
 from cirp.devices import Precision, floating, native_precision
 from cirp.encoder import Encoder
 from cirp.sources import CLIP_MODEL, SENTENCE_MODEL, SIGLIP_MODEL, Source
@@ -20,12 +30,13 @@ from cirp.vectors import Modality
 from methods.threads import thread_pool
 from perf.comparison import Comparison, load_corpus, race, seconds_of
 
-BATCHES = (32, 128)
-"""The baseline gets the quicker."""
+BATCHES = (16, 32, 128)
+"""The baseline gets the quickest."""
 NATIVE = native_precision("cpu")
 PRECISION = floating(NATIVE)
 DTYPE = torch.bfloat16 if PRECISION == "bf16" else torch.float32
 CLIP, SIGLIP, SBERT = Source("clip", CLIP_MODEL), Source("siglip", SIGLIP_MODEL), Source("sentence", SENTENCE_MODEL)
+NAMES = {"clip": "CLIP", "siglip": "SigLIP 2", "sentence": "MiniLM", "blip": "BLIP with random weights"}
 
 Stock = Callable[[list[str], int], Tensor]
 """A library's vectors for some titles or image files, in batches of some size."""
@@ -40,7 +51,7 @@ def stock_clip(**options: Any) -> tuple[Any, Any, Any]:
 def compare_titles(data_dir: Path) -> Iterator[Comparison]:
     # Sorted by length, which spares a baseline that pads to a batch's longest title most of that padding.
     everything = [title for title in load_corpus("food", data_dir).items.titles if title]
-    few, some, many = (sorted(everything[:count], key=len) for count in (128, 256, 1024))
+    few, some, many = (sorted(everything[:count], key=len) for count in (256, 512, 2048))
     clip, _, tokenizer = stock_clip(force_custom_text=True)
     clip.to(DTYPE)
 
@@ -48,7 +59,7 @@ def compare_titles(data_dir: Path) -> Iterator[Comparison]:
         tokens = tokenizer(titles)
         return clip.encode_text(tokens[:, : tokens.argmax(1).max() + 1])
 
-    yield _compare(CLIP, "text", some, "open_clip", _in_batches(lambda titles: clip.encode_text(tokenizer(titles))))
+    yield _compare(CLIP, "text", few, "open_clip", _in_batches(lambda titles: clip.encode_text(tokenizer(titles))))
     yield _compare(CLIP, "text", some, "open_clip, with the padding cut by hand", _in_batches(trimmed))
     siglip, processor = _stock_siglip()
 
@@ -80,7 +91,33 @@ def compare_images(data_dir: Path) -> Iterator[Comparison]:
         return siglip.vision_model(pixels).pooler_output
 
     yield _compare(CLIP, "image", paths[:128], "open_clip", _in_batches(by_clip))
-    yield _compare(SIGLIP, "image", paths[:32], "transformers", _in_batches(by_siglip))
+    yield _compare(SIGLIP, "image", paths[:48], "transformers", _in_batches(by_siglip))
+
+
+def compare_blip(data_dir: Path) -> Iterator[Comparison]:
+    """BLIP base with random weights, which take as long as trained ones. Each letter is a token, so titles are cut."""
+    titles = sorted([title[:24] for title in load_corpus("food", data_dir).items.titles if title][:512], key=len)
+    paths = [path for path in load_corpus("outfits", data_dir).items.images if path]
+    with TemporaryDirectory() as folder, quietly():
+        save_tiny("blip", Path(folder))
+        config = BlipConfig(text_config={"num_attention_heads": 12}, vision_config={"image_size": 224})
+        blip = BlipForImageTextRetrieval(config).eval()
+        blip.save_pretrained(folder)
+        blip.to(DTYPE)
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+        processor = AutoImageProcessor.from_pretrained(folder, size={"height": 224, "width": 224})
+
+        def by_text(batch: list[str]) -> Tensor:
+            tokens = tokenizer(batch, padding=True, return_tensors="pt")
+            return blip.text_encoder(tokens.input_ids, tokens.attention_mask).last_hidden_state[:, 0]
+
+        def by_image(files: list[str]) -> Tensor:
+            pixels = _read(files, lambda image: processor(image, return_tensors="pt").pixel_values[0])
+            return blip.vision_model(pixels).last_hidden_state[:, 0]
+
+        source = Source("blip", folder, image_size=224, projected=False)
+        yield _compare(source, "text", titles, "transformers", _in_batches(by_text))
+        yield _compare(source, "image", paths[:48], "transformers", _in_batches(by_image))
 
 
 def _stock_siglip() -> tuple[Any, Any]:
@@ -105,6 +142,5 @@ def _compare(
     cosine = np.sum(encoder.encode(modality, sample) * theirs, axis=1).mean()
     size = min(BATCHES, key=lambda size: seconds_of(lambda: stock(contents, size)))
     seconds = race(lambda: encoder.encode(modality, contents), lambda: stock(contents, size))
-    model = {CLIP: "CLIP", SIGLIP: "SigLIP 2", SBERT: "MiniLM"}[source]
-    work = f"{len(contents):,} {'titles' if modality == 'text' else 'images'}, {model} in {precision}"
+    work = f"{len(contents):,} {'titles' if modality == 'text' else 'images'}, {NAMES[source.kind]} in {precision}"
     return Comparison(work, f"{name}, in {PRECISION}", *seconds, f"cosine {cosine:.4f}")

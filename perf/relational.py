@@ -15,10 +15,12 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+from torch.nn import CrossEntropyLoss
 
 from bench.runs.experiment import model_of
 from methods import Embeddings, Input, Validation
 from methods.learning.pairwise import step
+from methods.relational.models import SEQUENTIAL
 from perf.comparison import REPEATS, Comparison, seconds_of
 
 METHODS = ("mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec")
@@ -30,6 +32,11 @@ BASELINES: list[dict[str, Any]] = [
     {"batch_size": 2048, "negatives": 1, "learning_rate": 0.001, "weight_decay": 0},  # RecBole's defaults
 ]
 """The baseline's choices. Other settings are the method's own."""
+CROSS_ENTROPY: list[dict[str, Any]] = [
+    {"batch_size": 2048, "loss_type": "CE"},
+    {"batch_size": 512, "loss_type": "CE"},
+]
+"""Further choices for a sequential model: RecBole's default loss, over all items."""
 LEVEL = 0.9
 """The share of our best validation N@20 that both sides must reach."""
 GIVE_UP = 6
@@ -47,10 +54,15 @@ class Run:
     validation: Validation
 
     @classmethod
-    def start(cls, method: str, data_dir: Path, seed: int, **settings: Any) -> "Run":
+    def start(cls, method: str, data_dir: Path, seed: int, loss_type: str = "", **settings: Any) -> "Run":
         model: Any = model_of(method, DATASET, seed=seed, data_dir=data_dir, overrides={method: settings})
+        if loss_type:
+            changes = model.method.changes() | {"loss_type": loss_type}
+            model.method.changes = lambda: changes
         validation = model.context.validation(Input.RELATIONS)
         learner = model.method.learner(validation.train, model.context)
+        if loss_type:
+            learner.model.loss_fct = CrossEntropyLoss()  # `sasrec` has put in the paper's
         learner.batches()  # builds the loader
         return cls(model.method, learner, validation)
 
@@ -90,12 +102,12 @@ def _compare(method: str, data_dir: Path) -> Comparison:
 
     limit = GIVE_UP * min(median(ours), 2 * whole)
     best, theirs = None, [limit]
-    for settings in BASELINES:
+    for settings in BASELINES + CROSS_ENTROPY * (first.method.model in SEQUENTIAL):
         if (seconds := start(0, quick=False, **settings).seconds_to(level, interval, theirs[0])) < theirs[0]:
             best, theirs = settings, [seconds]
     chosen = "no setting got there"
     if best:
-        chosen = ", ".join(f"`{name}={value:g}`" for name, value in best.items())
+        chosen = ", ".join(f"`{name}={value}`" for name, value in best.items())
         for seed in range(1, REPEATS):
             theirs.append(start(seed, quick=False, **best).seconds_to(level, interval, 2 * limit))
     quality = f"N@20 {level:.3f}; `popularity` has {_popularity(first.validation):.3f}"

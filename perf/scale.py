@@ -1,9 +1,10 @@
-"""Times each command on a generated catalogue of the paper's size: `python -m perf.scale FOLDER`."""
+"""Times commands on a generated catalogue of the paper's size, and on a tenth of it: `python -m perf.scale FOLDER`."""
 
 import os
 import subprocess
 import sys
 import time
+from math import nan
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +13,34 @@ import pandas as pd
 import typer
 
 VOCABULARY, TITLE_WORDS, AISLES, BUNDLES = 60_000, 10, 2_000, 5_444
-STAND_IN = Path(__file__).with_name("stand_in_encoder.py")
+WITH_STAND_IN = [
+    "--plugin",
+    str(Path(__file__).with_name("stand_in_encoder.py")),
+    "--set",
+    'blend.encoders=["stand-in"]',
+]
+COMMANDS = [
+    "data check shop",
+    "run --datasets shop --methods cooccurrence,itemknn,rules,tfidf --settings warm",
+    "run --datasets shop --methods cooccurrence,itemknn,rules,tfidf --settings warm",
+    "run --datasets shop --methods ease,als --settings warm",
+    "run --datasets shop --methods lightgcn --settings warm --set lightgcn.max_epochs=1",
+    "leaderboard",
+    "compare rules tfidf --dataset shop",
+    "report --dataset shop --method rules --to report.html",
+    "propose --dataset shop --method rules",
+    "run --datasets shop --methods tfidf --settings warm --candidates catalogue",
+    "complete --dataset shop --method tfidf --items 1,2001",
+    "complete --dataset shop --method tfidf --items 2,2002",
+    "export --dataset shop --method tfidf --to tfidf.parquet",
+    "run --datasets shop --methods blend --settings warm",
+    "run --datasets shop --methods rerank --settings warm",
+    "complete --dataset shop --method rerank --items 1,2001 --as-tested",
+    "export --dataset shop --method blend-dense --to dense.npz --as-tested",
+]
 
 
-def write_catalogue(folder: Path, items: int, relations: int) -> None:
+def write_catalogue(folder: Path, items: int, purchases: int, bundles: int) -> None:
     """Items in aisles. Each user buys three of one aisle in a day, which makes two relations."""
     rng = np.random.default_rng(0)
     words = np.array(["".join(letters) for letters in rng.choice(list("etaoinshrdlucmfwy"), (VOCABULARY, 6))], object)
@@ -34,50 +59,38 @@ def write_catalogue(folder: Path, items: int, relations: int) -> None:
     pd.DataFrame(
         {"item_id": range(items), "title": titles, "category": [f"Shop > {aisle}" for aisle in aisles]}
     ).to_csv(folder / "items.csv", index=False)
-    triples(BUNDLES).rename(columns={"group": "bundle_id"}).to_csv(folder / "bundles.csv", index=False)
-    log = triples(relations // 2).rename(columns={"group": "user_id"}).assign(timestamp=1_400_000_000)
+    triples(bundles).rename(columns={"group": "bundle_id"}).to_csv(folder / "bundles.csv", index=False)
+    log = triples(purchases // 3).rename(columns={"group": "user_id"}).assign(timestamp=1_400_000_000)
     log.to_csv(folder / "interactions.csv", index=False)
 
 
-def measure(arguments: list[str], folder: Path) -> str:
-    """Seconds, and the peak memory of the command's largest process."""
+def measure(arguments: list[str], folder: Path) -> tuple[float, float]:
+    """Seconds, and the peak memory of the command's largest process in GB. Both are NaN if it fails."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "bench", *arguments]
     environment = {**os.environ, "BENCH_CACHE_DIR": str(folder / "cache")}
     process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    return f"{time.perf_counter() - began:.1f} | {gigabytes:.1f}" if status == 0 else "failed | "
+    return (time.perf_counter() - began, gigabytes) if status == 0 else (nan, nan)
 
 
 def main(
     folder: Annotated[Path, typer.Argument(help="A new scratch folder.")],
     items: int = 469_000,
-    relations: int = 1_000_000,
+    purchases: int = 1_950_000,
 ) -> None:
     folder = folder.resolve()
     folder.mkdir(parents=True)
-    write_catalogue(folder / "large", items, relations)
-    blend = f'--plugin {STAND_IN} --set blend.encoders=["stand-in"]'
-    commands = [
-        "data check large",
-        "run --datasets large --methods cooccurrence,itemknn,rules,tfidf --settings warm",
-        "run --datasets large --methods cooccurrence,itemknn,rules,tfidf --settings warm",
-        "run --datasets large --methods ease --settings warm",
-        "run --datasets large --methods als --settings warm",
-        "run --datasets large --methods tfidf --settings warm --candidates catalogue",
-        "run --datasets large --methods lightgcn --settings warm --set lightgcn.max_epochs=1",
-        "complete --dataset large --method tfidf --items 1,2001",
-        "export --dataset large --method tfidf --to tfidf.parquet",
-        "run --datasets large --methods blend --settings warm BLEND",
-        "run --datasets large --methods rerank --settings warm BLEND",
-        "complete --dataset large --method rerank --items 1,2001 --as-tested BLEND",
-        "export --dataset large --method blend-dense --to dense.npz --as-tested BLEND",
-    ]
-    typer.echo("| Command | Seconds | Peak GB |\n|---|---|---|")
-    for command in commands:
+    tenth, whole = folder / "tenth", folder / "whole"
+    write_catalogue(tenth / "shop", items // 10, purchases // 10, BUNDLES // 10)
+    write_catalogue(whole / "shop", items, purchases, BUNDLES)
+    typer.echo("| Command | A tenth: seconds | Seconds | Ratio | Peak GB |\n|---|---|---|---|---|")
+    for command in COMMANDS:
+        arguments = command.split() + WITH_STAND_IN * ("blend" in command or "rerank" in command)
+        (few_seconds, _), (seconds, gigabytes) = measure(arguments, tenth), measure(arguments, whole)
         typer.echo(
-            f"| `{command.removesuffix(' BLEND')}` | {measure(command.replace('BLEND', blend).split(), folder)} |"
+            f"| `{command}` | {few_seconds:.1f} | {seconds:.1f} | {seconds / few_seconds:.1f} | {gigabytes:.1f} |"
         )
 
 

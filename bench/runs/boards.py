@@ -1,8 +1,5 @@
 """Describes a task's data for the stored results. A repeated run finds that in the cache, and loads no data."""
 
-import json
-import os
-
 import numpy as np
 
 from bench.evaluate.suggestions import outside_seed_categories
@@ -10,9 +7,8 @@ from bench.protocol.facts import facts_of
 from bench.results.records import Board
 from bench.runs.progress import Display
 from bench.runs.setup import Setup
-from bench.runs.stamps import stamp
 from bench.runs.task import Task
-from cirp.files import digest_path
+from bench.runs.watching import images_and_their_folders, packed, state_of, tables_digest, unpacked
 from methods.cache import Cache
 from methods.corpus import Array, describe
 from methods.errors import UserError
@@ -23,24 +19,19 @@ from methods.storage import digest
 
 def board_of(setup: Setup, task: Task) -> Board:
     """Raises where the log leaks the test bundles, or the profile needs more of the data."""
-    tables = [[str(each), [(path.name, digest_path(path)) for path in each.tables()]] for each in task.trained_on]
-    name = digest(task.source.name, tables, task.conditions.model_dump(), code_digest(__name__))
+    name = digest(tables_digest(task), code_digest(__name__))
 
     def make() -> dict[str, Array | str]:
         with Display(f"reading {task.source.name}"):
-            watched = _images_and_their_folders(task)
-            return {
-                "watched": _packed(json.dumps(watched)),
-                "state": _state(watched),
-                "board": _packed(_board_json(task)),
-            }
+            watched = images_and_their_folders(task)
+            return {"watched": packed(watched), "state": state_of(watched), "board": packed([_board_json(task)])}
 
     def unchanged(stored: dict[str, Array]) -> bool:
-        return stored["state"] == _state(json.loads(stored["watched"].tobytes()))
+        return stored["state"] == state_of(unpacked(stored["watched"]))
 
     cache = Cache(setup.cache_dir, setup.rerun_since)
     stored = cache.arrays(cache.folder("tables", name) / "board.npz", make, unchanged)
-    board = Board.model_validate_json(stored["board"].tobytes())
+    board = Board.model_validate_json(unpacked(stored["board"])[0])
     if setup.profile is Profile.PAPER and board.facts.incomplete:
         raise UserError(f"The paper profile needs the complete data. {board.facts.incomplete}")
     return board
@@ -74,20 +65,3 @@ def _board_json(task: Task) -> str:
             [outside_seed_categories(trial.items(trial.embedded), trial.queries) for trial in trials]
         ),
     ).model_dump_json()
-
-
-def _packed(text: str) -> Array:
-    return np.frombuffer(text.encode(), np.uint8)
-
-
-def _images_and_their_folders(task: Task) -> list[str]:
-    """The folders are where an absent image would appear."""
-    images = [
-        path for each in task.trained_on for path in task.catalogue_of(each).dataset.items["image"].tolist() if path
-    ]
-    folders = {folder for each in task.trained_on for folder, _, _ in os.walk(each.folder)}
-    return images + sorted(folders | set(map(os.path.dirname, images)))
-
-
-def _state(paths: list[str]) -> str:
-    return digest([stamp(path) for path in paths])

@@ -19,6 +19,10 @@ def stamp(path: str) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def written_since(paths: list[str], nanoseconds: int) -> bool:
+    return any(changed >= nanoseconds for _, _, changed, _ in filter(None, map(stamp, paths)))
+
+
 def remembered_digests(cache_dir: Path, since: float, paths: Array) -> list[str]:
     """`image_digests`, from the cache for each file that has not been written to since."""
     keys = [f"{path!a} {stamp(path)}" for path in paths]

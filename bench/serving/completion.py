@@ -27,6 +27,7 @@ from methods.errors import UserError
 Bundles = Path | str | Mapping[str, Iterable[str]]
 """The path of a table with `bundle_id` and `item_id`, or each bundle's item ids under its name."""
 MOST_ROWS, MOST_COMPLEMENTS = 20_000_000, 100
+FEW_BUNDLES = 4
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ class Request:
             raise UserError("There is nothing to complete. Give the id of at least one item.")
         bundle_ids, item_ids = np.array(pairs, dtype=object).T
         return cls(k, complements, bundle_ids, clean_ids(pd.Series(item_ids, dtype=str)).to_numpy(object))
+
+    @property
+    def is_small(self) -> bool:
+        return self.bundle_ids is not None and len(set(self.bundle_ids)) <= FEW_BUNDLES
 
     def __post_init__(self) -> None:
         if self.bundle_ids is None:
@@ -97,13 +102,19 @@ def complete(
     request, training = Request.read(items, bundles, every_item, k, complements), Training.of(as_tested, with_bundles)
     experiment = Experiment.warm(method, dataset, seed, **options)
     assortment = Assortment.read(experiment, training, in_stock, new_items)
-    found = experiment.do(partial(_complete, assortment=assortment, request=request))
+    # Starting a worker would take longer than a few answers do.
+    needs_worker = experiment.setup.on_ray or experiment.setup.time_limit
+    if request.is_small and not needs_worker and (shop := Shop.stored(experiment, assortment)):
+        found = answer(Suggester(shop, few_queries=True), request, lambda *_: None)
+    else:
+        found = experiment.do(partial(_complete, assortment=assortment, request=request))
     save_table(found, to, overwrite)
     return found
 
 
 def _complete(experiment: Experiment, report: Report, assortment: Assortment, request: Request) -> pd.DataFrame:
-    return answer(Suggester(Shop.open(experiment, report, assortment, request.item_ids)), request, report)
+    shop = Shop.open(experiment, report, assortment, request.item_ids)
+    return answer(Suggester(shop, few_queries=request.is_small), request, report)
 
 
 def answer(suggester: Suggester, request: Request, report: Report) -> pd.DataFrame:

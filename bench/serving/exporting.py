@@ -54,7 +54,7 @@ def _export(
         table, items = trial.catalogue.dataset.items, trial.items(trial.catalogue.positions)
     else:
         table, items = new_items, as_items(new_items, first_id=len(trial.corpus))
-    embeddings = served.embed(items, report)
+    embeddings = served.model(report).embed(items)
     if not embeddings.present.any():
         raise UserError(
             f"'{experiment.method}' has no vector for any of these items. Give them the content that it reads."

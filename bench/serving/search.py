@@ -1,4 +1,4 @@
-"""Exact searches that are quicker than the evaluator's own: faiss for dense vectors, and one for tables of pairs."""
+"""Exact searches that are quicker than the evaluator's own, for what a shop asks."""
 
 import sys
 from itertools import pairwise, product
@@ -10,9 +10,20 @@ from threadpoolctl import threadpool_limits
 from bench.evaluate.best import Search, search_in_blocks
 from bench.evaluate.scoring import Scorer
 from methods.corpus import Array
-from methods.embeddings import Embeddings
+from methods.embeddings import Embeddings, Matrix, pick_columns
 
 TILE_QUERIES, TILE_SCORES = 1024, 2**22
+
+
+class UnpreparedScorer(Scorer):
+    """For a few queries. Reading all sparse vectors once for each is quicker than laying them out for many."""
+
+    def product(self, vectors: Matrix) -> Array:
+        if not sparse.issparse(self.vectors):
+            return super().product(vectors)
+        rows = sparse.csr_array(vectors)
+        used = np.unique(rows.indices)
+        return np.ascontiguousarray((pick_columns(self.vectors, used) @ pick_columns(rows, used).T.toarray()).T)
 
 
 def quickest_search(embeddings: Embeddings) -> Search:

@@ -15,16 +15,18 @@ from bench.protocol.corpus import as_items
 from bench.protocol.relations import keep_rows
 from bench.runs.experiment import Experiment
 from bench.runs.progress import say
+from bench.serving.embedded import Embedded, EmbeddedFile
 from bench.serving.kinds import Kinds
 from bench.serving.orders import Orders
 from bench.serving.training import Served, Training
 from methods.context import Report
-from methods.corpus import Array, Items
+from methods.corpus import Array, Interactions, Items
 from methods.embeddings import Embeddings
 from methods.errors import UserError
 
 Stock = Path | str | Iterable[str]
 """The path of a table with the column `item_id`, or the ids."""
+LIGHT_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -57,32 +59,51 @@ def read_new_items(path: str | Path | None, experiment: Experiment) -> pd.DataFr
 
 @dataclass(frozen=True)
 class Shop:
-    """Products are given as rows of `item_ids`, `items` and `embeddings`. Only a job holds one."""
+    """Products are given as rows of `item_ids`, `items` and `embeddings`."""
 
     served: Served
     item_ids: pd.Index
     items: Items
     embeddings: Embeddings
+    training_log: Interactions
     candidates: Array
     """Those that are in stock and have a vector."""
     positions: Array
     """Each one's position in the catalogue. New items follow its end."""
 
     @classmethod
-    def open(cls, experiment: Experiment, report: Report, assortment: Assortment, seeds: Array | None = None) -> "Shop":
-        """Where the ids of all `seeds` are known beforehand, only they and the stock are embedded."""
+    def stored(cls, experiment: Experiment, assortment: Assortment) -> "Shop | None":
+        """From the cache alone, if that is light work. No method fits or embeds, so any process may call this."""
         served = Served(experiment, assortment.training)
-        item_ids, items = _products(served, assortment.new_items)
-        everything = np.arange(len(item_ids))
-        in_stock = everything if assortment.in_stock is None else _in_catalogue(assortment.in_stock, item_ids)
-        needed = everything if seeds is None else np.union1d(in_stock, rows_of(seeds, item_ids))
-        embeddings = served.embed(items[needed], report)
-        candidates = np.flatnonzero(np.isin(needed, in_stock) & embeddings.present)
+        if assortment.new_items is None and (whole := EmbeddedFile(served).read(LIGHT_BYTES)):
+            return cls._of(served, whole, _in_stock(assortment, whole.item_ids), np.arange(len(whole.items)))
+        return None
+
+    @classmethod
+    def open(cls, experiment: Experiment, report: Report, assortment: Assortment, seeds: Array | None = None) -> "Shop":
+        """For a job. Where the ids of all `seeds` are known beforehand, only they and the stock are embedded."""
+        served = Served(experiment, assortment.training)
+        file = EmbeddedFile(served) if assortment.new_items is None else None
+        if file and (whole := file.read()):
+            return cls._of(served, whole, _in_stock(assortment, whole.item_ids), np.arange(len(whole.items)))
+        item_ids, items = _with_new_items(served, assortment.new_items)
+        in_stock, model = _in_stock(assortment, item_ids), served.model(report)
+        needed = np.arange(len(items)) if seeds is None else np.union1d(in_stock, rows_of(seeds, item_ids))
+        log = served.trial.corpus.interactions
+        embedded = Embedded(item_ids[needed], items[needed], model.embed(items[needed]), log)
+        if file and len(needed) == len(items):
+            file.write(embedded, model.context)
+        return cls._of(served, embedded, in_stock, needed)
+
+    @classmethod
+    def _of(cls, served: Served, embedded: Embedded, in_stock: Array, positions: Array) -> "Shop":
+        candidates = np.flatnonzero(np.isin(positions, in_stock) & embedded.embeddings.present)
         if not len(candidates):
             raise UserError(
-                f"'{experiment.method}' has no vector for any of the candidates. Try a method that reads other inputs."
+                f"'{served.experiment.method}' has no vector for any of the candidates. "
+                "Try a method that reads other inputs."
             )
-        return cls(served, item_ids[needed], items[needed], embeddings, candidates, needed)
+        return cls(served, embedded.item_ids, embedded.items, embedded.embeddings, embedded.log, candidates, positions)
 
     @cached_property
     def kinds(self) -> Kinds:
@@ -116,11 +137,10 @@ def some(names: Iterable[str]) -> str:
     return f"{', '.join(map(repr, listed[:3]))}{more} {'is' if len(listed) == 1 else 'are'}"
 
 
-def _products(served: Served, new_items: pd.DataFrame | None) -> tuple[pd.Index, Items]:
-    trial = served.trial
-    item_ids, items = trial.catalogue.item_ids, trial.items(np.arange(len(trial.numbers)))
+def _with_new_items(served: Served, new_items: pd.DataFrame | None) -> tuple[pd.Index, Items]:
+    item_ids, items = served.ids_and_items
     if new_items is not None:
-        new_ids, new = new_items["item_id"], as_items(new_items, first_id=len(trial.corpus))
+        new_ids, new = new_items["item_id"], as_items(new_items, first_id=len(served.trial.corpus))
         if (known := new_ids.isin(item_ids)).any():
             raise UserError(f"{some(new_ids[known])} in the catalogue already. List only new products in --new-items.")
         item_ids = np.append(item_ids, new_ids.to_numpy(object))
@@ -128,7 +148,9 @@ def _products(served: Served, new_items: pd.DataFrame | None) -> tuple[pd.Index,
     return pd.Index(item_ids, dtype=object), items
 
 
-def _in_catalogue(item_ids: Array, known: pd.Index) -> Array:
+def _in_stock(assortment: Assortment, known: pd.Index) -> Array:
+    if (item_ids := assortment.in_stock) is None:
+        return np.arange(len(known))
     found = known.get_indexer(item_ids)
     if not (found >= 0).any():
         raise UserError("No item in stock is in the catalogue. Use the dataset's own item ids.")

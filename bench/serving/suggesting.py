@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from bench.evaluate.best import search_in_blocks
 from bench.evaluate.ranking import reordered
 from bench.evaluate.scoring import Scorer
 from bench.serving.orders import Orders
-from bench.serving.search import best_entries, quickest_search
+from bench.serving.search import UnpreparedScorer, best_entries, quickest_search
 from bench.serving.shop import Shop
 from methods.baskets import marks
 from methods.corpus import CONTENT, Array
@@ -43,10 +45,12 @@ class Ranking:
 
 
 class Suggester:
-    """It prepares the candidates once, so that each further query is quick."""
+    """It prepares the candidates once, so that each further query is quick. For `few_queries`, that does not pay."""
 
-    def __init__(self, shop: Shop) -> None:
-        self.shop, self.scorer = shop, Scorer(shop.embeddings, shop.candidates)
+    def __init__(self, shop: Shop, few_queries: bool = False) -> None:
+        self.shop = shop
+        self.scorer = (UnpreparedScorer if few_queries else Scorer)(shop.embeddings, shop.candidates)
+        self._search_vectors = search_in_blocks if few_queries else quickest_search(shop.embeddings)
         reads = shop.served.experiment.plan.entry.reads
         # Sparse vectors from the log alone are a table of the pairs that were bought together.
         from_log_alone = bool(reads) and not reads & CONTENT
@@ -59,7 +63,7 @@ class Suggester:
     ) -> Ranking:
         everything, embeddings = len(self.shop.candidates), self.shop.embeddings
         k = min(k, everything)
-        found, waiting = Ranking.empty(len(queries), k), np.arange(len(queries))
+        found, waiting = Ranking.empty(len(queries), k), self._alike_together(queries)
         depth = max(k * FIRST_DEPTH if complements else k, embeddings.shortlist if embeddings.reorder else 0)
         while len(waiting):
             step, unfinished = max(min(BLOCK_PLACES // depth, BLOCK_QUERIES), 1), []
@@ -76,6 +80,11 @@ class Suggester:
     def were_bought(self, queries: Queries) -> Array:
         """Marks the queries with a seed that the model has seen in a basket."""
         return np.bincount(queries.owners, self._training_baskets.sales[queries.seeds]) > 0
+
+    def _alike_together(self, queries: Queries) -> Array:
+        """An order of the queries in which neighbours share much of their vectors and candidates, and so their work."""
+        first = self.shop.items[queries.seeds[queries.offsets[:-1]]]
+        return np.lexsort((pd.factorize(first.titles)[0], pd.factorize(first.categories)[0]))
 
     def _best(self, queries: Queries, depth: int) -> Ranking:
         """The best candidates that have evidence, and are not seeds."""
@@ -97,7 +106,7 @@ class Suggester:
     def _search(self, queries: Queries, count: int) -> tuple[Array, Array]:
         vectors = self.scorer.query_vectors(queries)
         if not self._is_table:
-            return quickest_search(self.shop.embeddings)(self.scorer, vectors, count)
+            return self._search_vectors(self.scorer, vectors, count)
         used, table = self._table
         scores = pick_columns(sparse.csr_array(vectors), used) @ table
         bought = self._training_baskets.bought_with(self._marks(queries))
@@ -114,7 +123,7 @@ class Suggester:
 
     @cached_property
     def _training_baskets(self) -> Orders:
-        return Orders.of(self.shop.served.trial.corpus.interactions, self.shop.items.ids)
+        return Orders.of(self.shop.training_log, self.shop.items.ids)
 
     def _complements(self, queries: Queries, best: Ranking, k: int) -> Ranking:
         """Takes the best candidate, again and again, that is of no seed's kind and of no kind already taken."""

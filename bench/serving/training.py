@@ -17,8 +17,8 @@ from bench.runs.progress import say
 from bench.seen import Seen
 from methods.context import Report
 from methods.corpus import Interactions, Items
-from methods.embeddings import Embeddings
 from methods.errors import UserError
+from methods.model import Model
 
 
 class Training(Enum):
@@ -67,7 +67,7 @@ class BundledCatalogue(WholeCatalogue):
 
 @dataclass(frozen=True)
 class Served:
-    """An experiment's model, trained for use. Only a job makes one."""
+    """An experiment's model, trained for use. Only a job loads its data."""
 
     experiment: Experiment
     training: Training
@@ -78,20 +78,37 @@ class Served:
 
     @cached_property
     def trial(self) -> Trial:
-        task, dataset = self.experiment.task, self.catalogue.dataset
-        # More purchases would teach a method that reads none nothing, so the model that `run` fitted will do.
-        if self.training is Training.AS_TESTED or not self.experiment.plan.reads_log:
+        task = self.experiment.task
+        if self._is_the_tested_model:
             return task.trial
-        if not dataset.curated and dataset.later_log.empty:
-            say(f"{dataset.name} lacks its latest orders, as release 0.1 imported it. Import it again to use them.")
+        if self.warning:
+            say(self.warning)
         joint = [self.catalogue if source == task.source else self._catalogue_of(source) for source in task.trained_on]
         return make_trial(self.catalogue, trained_on=joint)
 
-    def embed(self, items: Items, report: Report) -> Embeddings:
-        return self.experiment.model(report, training_data(self.trial)).embed(items)
+    @property
+    def ids_and_items(self) -> tuple[pd.Index, Items]:
+        """The catalogue's ids and items, in its order."""
+        trial = self.trial
+        return pd.Index(trial.catalogue.item_ids, dtype=object), trial.items(np.arange(len(trial.numbers)))
+
+    def model(self, report: Report) -> Model:
+        return self.experiment.model(report, training_data(self.trial))
 
     def seen(self) -> Seen:
         return Seen.of(self.catalogue) if self.experiment.plan.reads_log else Seen()
+
+    @property
+    def warning(self) -> str:
+        dataset = self.catalogue.dataset
+        if self._is_the_tested_model or dataset.curated or not dataset.later_log.empty:
+            return ""
+        return f"{dataset.name} lacks its latest orders, as release 0.1 imported it. Import it again to use them."
+
+    @property
+    def _is_the_tested_model(self) -> bool:
+        """More purchases would teach a method that reads none nothing, so the model that `run` fitted will do."""
+        return self.training is Training.AS_TESTED or not self.experiment.plan.reads_log
 
     def _catalogue_of(self, source: Source) -> Catalogue:
         tested = self.experiment.task.catalogue_of(source)

@@ -110,6 +110,13 @@ def test_validation_comes_from_the_training_bundles_and_ranks_their_items(rooms)
     assert (~validation.train.interactions.from_bundle).sum() == len(trial.catalogue.interactions)
 
 
+def test_each_training_bundle_is_held_out_of_exactly_one_share(rooms):
+    trial = make_folds(rooms)[0]
+    first, everything = trial.validator(frozenset({Input.TEXT})), Counter(training_bundles(trial.corpus))
+    shares = [everything - Counter(training_bundles(each.train)) for each in (first, *first.others())]
+    assert len(shares) > 1 and sum(shares, Counter()) == everything
+
+
 def test_joint_pretraining_gives_each_fold_one_corpus(rooms):
     other = Catalogue(without_a_log(np.arange(40).reshape(-1, 2), count=40))
     first, second = (make_folds(each, 2, [rooms, other]) for each in (rooms, other))

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import open_clip
@@ -13,14 +14,16 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, scaled_dot_product_attention
 
 from cirp import CirpError, Source
 from cirp.backbones.loading import load_backbone
 from cirp.backbones.tiny import save_tiny
+from cirp.devices import processor_has
 from cirp.inference import encode
 from cirp.kernels import arithmetic
 
+NEEDS_INT8 = pytest.mark.skipif(not processor_has("avx512_bf16", "avx512_vnni"), reason="the processor has no int8")
 CONVNEXT = {"timm_model_name": "test_convnext", "timm_pool": "", "image_size": 32}
 RESNET = {"layers": [1, 1, 1, 1], "width": 8, "patch_size": None, "image_size": 32}
 
@@ -157,7 +160,7 @@ def test_a_bin_file_is_read_for_its_weights_alone(tmp_path, kind):
 @pytest.mark.parametrize(
     ("kind", "precision", "furthest"),
     [(kind, "bf16", 0.05) for kind in ("clip", "blip", "sentence")]
-    + [(kind, "int8", 0.08) for kind in ("clip", "siglip", "sentence")],
+    + [pytest.param(kind, "int8", 0.08, marks=NEEDS_INT8) for kind in ("clip", "siglip", "sentence")],
 )
 def test_in_less_precision_a_vector_is_near_fp32s_and_does_not_depend_on_its_batch(
     catalogue, kind, precision, furthest
@@ -175,6 +178,7 @@ def test_int8_leaves_images_in_bf16(catalogue):
     assert np.array_equal(encode(backbone, "image", images, "int8"), encode(backbone, "image", images, "bf16"))
 
 
+@NEEDS_INT8
 def test_an_int8_layer_keeps_a_faint_token_beside_a_huge_one():
     torch.manual_seed(0)
     layer, tokens = torch.nn.Linear(64, 96, bias=False), torch.randn(1, 3, 64) * torch.tensor([[1e-3], [1e3], [0]])
@@ -182,3 +186,34 @@ def test_an_int8_layer_keeps_a_faint_token_beside_a_huge_one():
         rough = layer(tokens)
     exact = layer(tokens).detach()
     assert ((rough - exact).norm(dim=-1) <= 0.02 * exact.norm(dim=-1)).all()
+
+
+@pytest.mark.parametrize("kind", ["clip", "blip", "siglip"])
+def test_images_in_bf16_are_near_fp32s(catalogue, kind):
+    images, backbone = [str(path) for path in catalogue[1][:12]], load_backbone(Source(kind, "tiny"))
+    apart = np.linalg.norm(encode(backbone, "image", images, "bf16") - encode(backbone, "image", images), axis=1)
+    assert 1e-4 < apart.max() < 0.08
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"scale": 0.1}, {"is_causal": True}, {"attn_mask": torch.eye(5) > 0}, {"attn_mask": 3 * torch.eye(5)}],
+)
+def test_attention_in_bf16_is_torchs(options):
+    inputs = torch.randn(3, 2, 4, 5, 8, generator=torch.Generator().manual_seed(0))
+    with arithmetic(torch.device("cpu"), "bf16", {}):
+        rough = scaled_dot_product_attention(*inputs.bfloat16(), **options)
+    np.testing.assert_allclose(rough.float(), scaled_dot_product_attention(*inputs, **options), atol=0.05)
+
+
+def test_int8_is_refused_where_the_processor_lacks_it(monkeypatch):
+    monkeypatch.setattr("cirp.kernels.processor_has", lambda *_: False)
+    with pytest.raises(CirpError, match="Choose bf16 or fp32"):
+        encode(load_backbone(Source("clip", "tiny")), "text", ["tea"], "int8")
+
+
+def test_encoding_leaves_torch_its_threads(catalogue):
+    before = torch.get_num_threads()
+    encode(load_backbone(Source("clip", "tiny")), "text", catalogue[0])
+    with ThreadPoolExecutor(1) as pool:
+        assert torch.get_num_threads() == pool.submit(torch.get_num_threads).result() == before

@@ -11,8 +11,8 @@ from bench.protocol.relations import arrange, relate
 from bench.protocol.validation import Validator
 from bench.runs.experiment import model_of
 from cirp.whitening import Whitening
-from methods import Corpus, Input, Items, baskets
-from methods.baseline.ease import Ease
+from methods import Corpus, Input, Items, UserError, baskets
+from methods.baseline.ease import Ease, regression
 from methods.baseline.itemknn import ItemKnn
 from methods.baseline.rules import Rules
 from methods.records import fitted_record
@@ -122,3 +122,14 @@ def test_a_typed_record_comes_back_from_the_cache_whole(shop):
     again = fitted_record(context, "tree", Tree, pytest.fail)
     assert (again.none, again.absent, again.name, again.leaves["a.b"].weight) == ({}, None, "oak", 0.5)
     assert np.array_equal(again.leaves["a.b"].table.toarray(), DAMPED)
+
+
+def test_a_penalty_that_is_lost_in_rounding_is_refused():
+    with pytest.raises(UserError, match="Give a larger one"):
+        regression(np.full((3, 3), 2.0**24, np.float32), l2=0.01)
+
+
+def test_a_dense_table_keeps_each_rows_largest_entries_of_either_sign(monkeypatch):
+    monkeypatch.setattr(baskets, "NEIGHBOURS", 2)
+    kept = baskets.strongest_of_dense(np.float32([[1, -3, 2, 0], [0, 0, 5, 0]]))
+    assert kept.nnz == 3 and kept.toarray().tolist() == [[0, -3, 2, 0], [0, 0, 5, 0]]

@@ -10,7 +10,8 @@ from bench.evaluate.ranking import rank
 from bench.protocol.queries import leave_one_out
 from bench.runs.experiment import Experiment, model_of
 from methods import Embeddings, Input, Queries
-from methods.fused.blend import signals
+from methods.fused.blend import signals, weights
+from methods.fused.blend.content import HASH_WIDTH
 from methods.fused.blend.encoders import affordable
 from methods.fused.blend.head import Head
 from methods.fused.blend.mixing import Contest
@@ -54,6 +55,9 @@ def test_mixing_recovers_the_direction_of_the_weights_that_made_the_targets():
     contest = Contest.of(parts, queries, np.arange(100), np.ones(100))
     found = np.array([*contest.in_own_units(contest.best_weights(np.ones(2000), 1e-4)).values()])
     assert found * 1.5 / found[0] == pytest.approx(truth, abs=0.08)
+    learned = contest.best_weights(np.ones(2000), 1e-4)
+    useful, idle = (contest.share_kept(learned, [name], np.ones(2000)) for name in "02")
+    assert useful < 0.9 and idle == pytest.approx(1, abs=0.002)
 
 
 def test_the_vectors_give_the_weighted_sum_of_the_parts_whatever_the_chunks(blend, monkeypatch):
@@ -138,3 +142,13 @@ def test_all_forms_work_with_any_subset_of_the_inputs(tmp_path, kept):
             asked = model.context.validation(Input.RELATIONS)
             assert asked.score(model.embed(asked.items)) > 1.2 * asked.score(Embeddings(np.ones((len(asked.items), 1))))
     assert ("blend's order" in str(model.context.provenance.notes)) == ("log" not in kept) == (not embeddings.reorder)
+
+
+@pytest.mark.parametrize("idle_share", [0, 2])
+def test_a_bulky_part_is_dropped_from_the_vectors_only_if_it_is_idle(blend, monkeypatch, idle_share):
+    monkeypatch.setattr(signals.Signals, "shows_demand", True)
+    monkeypatch.setattr(weights, "IDLE_SHARE", idle_share)
+    learned = weights.Weights.learn(blend.signals)
+    width = BlendModel(blend.signals, learned).embed(blend.signals.context.corpus.items[:5]).vectors.shape[1]
+    assert (learned.sold["characters"] == learned.new["characters"] == 0) == (idle_share == 0)
+    assert width // HASH_WIDTH == (2 if idle_share == 0 else 3)

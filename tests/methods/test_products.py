@@ -30,3 +30,18 @@ def test_picked_columns_are_the_dense_matrixs(width):
     matrix = sparse.random_array((9, width), density=10 / width, format="csr", rng=0)
     wanted = np.union1d(matrix.indices[::2], [0, width - 1])
     assert np.array_equal(pick_columns(matrix, wanted).toarray(), matrix.toarray()[:, wanted])
+
+
+def test_runs_of_equal_rows_get_their_own_products():
+    rng = np.random.default_rng(0)
+    matrix = np.hstack([rng.normal(size=(50, 4)), np.eye(50)]).astype(np.float32)
+    rows = np.hstack([np.repeat(rng.normal(size=(3, 4)), [5, 1, 6], axis=0), np.eye(12, 50)]).astype(np.float32)
+    found = products.SplitMatrix.of(sparse.csr_array(matrix)).products_with(sparse.csr_array(rows))
+    assert found == pytest.approx(rows @ matrix.T, abs=1e-5)
+
+
+@pytest.mark.parametrize("piece", [1, 20, 2**19])
+def test_a_threaded_product_is_scipys(monkeypatch, piece):
+    monkeypatch.setattr(products, "PIECE_NUMBERS", piece)
+    left, right = sparse.random_array((11, 9), density=0.3, format="csr", rng=0), np.arange(54.0).reshape(9, 6)
+    assert np.array_equal(products.threaded_product(left, right), left @ right)
