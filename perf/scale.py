@@ -13,12 +13,8 @@ import pandas as pd
 import typer
 
 VOCABULARY, TITLE_WORDS, AISLES, BUNDLES = 60_000, 10, 2_000, 5_444
-WITH_STAND_IN = [
-    "--plugin",
-    str(Path(__file__).with_name("stand_in_encoder.py")),
-    "--set",
-    'blend.encoders=["stand-in"]',
-]
+STAND_IN = Path(__file__).with_name("stand_in_encoder.py")
+WITH_STAND_IN = ["--plugin", str(STAND_IN), "--set", 'blend.encoders=["stand-in"]']
 COMMANDS = [
     "data check shop",
     "run --datasets shop --methods cooccurrence,itemknn,rules,tfidf --settings warm",
@@ -31,7 +27,7 @@ COMMANDS = [
     "propose --dataset shop --method rules",
     "run --datasets shop --methods tfidf --settings warm --candidates catalogue",
     "complete --dataset shop --method tfidf --items 1,2001",
-    "complete --dataset shop --method tfidf --items 2,2002",
+    "complete --dataset shop --method tfidf --items 1,2001",
     "export --dataset shop --method tfidf --to tfidf.parquet",
     "run --datasets shop --methods blend --settings warm",
     "run --datasets shop --methods rerank --settings warm",
@@ -86,12 +82,11 @@ def main(
     write_catalogue(tenth / "shop", items // 10, purchases // 10, BUNDLES // 10)
     write_catalogue(whole / "shop", items, purchases, BUNDLES)
     typer.echo("| Command | A tenth: seconds | Seconds | Ratio | Peak GB |\n|---|---|---|---|---|")
-    for command in COMMANDS:
+    for number, command in enumerate(COMMANDS):
+        label = "the same again" if number and command == COMMANDS[number - 1] else f"`{command}`"
         arguments = command.split() + WITH_STAND_IN * ("blend" in command or "rerank" in command)
-        (few_seconds, _), (seconds, gigabytes) = measure(arguments, tenth), measure(arguments, whole)
-        typer.echo(
-            f"| `{command}` | {few_seconds:.1f} | {seconds:.1f} | {seconds / few_seconds:.1f} | {gigabytes:.1f} |"
-        )
+        (small, _), (large, gigabytes) = measure(arguments, tenth), measure(arguments, whole)
+        typer.echo(f"| {label} | {small:.1f} | {large:.1f} | {large / small:.1f} | {gigabytes:.1f} |")
 
 
 if __name__ == "__main__":

@@ -50,9 +50,9 @@ class EmbeddedFile:
 
     def read(self, most_bytes: float = inf) -> Embedded | None:
         """What was written, unless something that it came from has changed."""
-        head = (
-            None if self._served.experiment.setup.rerun_since else load_arrays(self._path, ["key", "watched", "state"])
-        )
+        if self._served.experiment.setup.rerun_since:
+            return None
+        head = load_arrays(self._path, ["key", "watched", "state"])
         if not head or head["key"] != self._key or head["state"] != state_of(unpacked(head["watched"])):
             return None
         arrays = load_arrays(self._path) if self._path.stat().st_size <= most_bytes else None

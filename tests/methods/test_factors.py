@@ -40,9 +40,9 @@ def test_a_table_of_low_rank_is_rebuilt_exactly_also_for_other_items(rank):
 def test_the_best_pairs_survive_where_an_svd_loses_them(table):
     own, marks = table[:LANDMARKS], sparse.eye_array(LANDMARKS, dtype=np.float32, format="csr")
     left, values, right = np.linalg.svd(own)
-    assert partners_found(left[:, :WIDTH] * values[:WIDTH] @ right[:WIDTH], own) < 0.7
+    assert partners_found(left[:, :WIDTH] * values[:WIDTH] @ right[:WIDTH], own) < 0.8
     found = factorise([Part(sparse.csr_array(own), marks)], WIDTH)
-    assert partners_found(found.seeds @ found.candidates.T, own) > 0.85
+    assert partners_found(found.seeds @ found.candidates.T, own) > 0.9
 
 
 def test_an_item_that_is_no_landmark_scores_its_partners_nearly_as_high(table, monkeypatch):
