@@ -32,7 +32,7 @@ COMMANDS = [
     "run --datasets shop --methods blend --settings warm",
     "run --datasets shop --methods rerank --settings warm",
     "complete --dataset shop --method rerank --items 1,2001 --as-tested",
-    "export --dataset shop --method blend-dense --to dense.npz --as-tested",
+    "run --datasets shop --methods blend-dense --settings warm",
 ]
 
 
