@@ -19,13 +19,8 @@ COMMANDS = [
     "data check shop",
     "run --datasets shop --methods cooccurrence,itemknn,rules,tfidf --settings warm",
     "run --datasets shop --methods cooccurrence,itemknn,rules,tfidf --settings warm",
-    "run --datasets shop --methods ease,als --settings warm",
-    "run --datasets shop --methods lightgcn --settings warm --set lightgcn.max_epochs=1",
     "leaderboard",
     "compare rules tfidf --dataset shop",
-    "report --dataset shop --method rules --to report.html",
-    "propose --dataset shop --method rules",
-    "run --datasets shop --methods tfidf --settings warm --candidates catalogue",
     "complete --dataset shop --method tfidf --items 1,2001",
     "complete --dataset shop --method tfidf --items 1,2001",
     "export --dataset shop --method tfidf --to tfidf.parquet",
@@ -33,6 +28,11 @@ COMMANDS = [
     "run --datasets shop --methods rerank --settings warm",
     "complete --dataset shop --method rerank --items 1,2001 --as-tested",
     "run --datasets shop --methods blend-dense --settings warm",
+    "report --dataset shop --method rules --to report.html",
+    "propose --dataset shop --method rules",
+    "run --datasets shop --methods lightgcn --settings warm --set lightgcn.max_epochs=1",
+    "run --datasets shop --methods tfidf --settings warm --candidates catalogue",
+    "run --datasets shop --methods ease,als --settings warm",
 ]
 
 
