@@ -27,12 +27,6 @@ COMMANDS = [
     "run --datasets shop --methods blend --settings warm",
     "run --datasets shop --methods rerank --settings warm",
     "complete --dataset shop --method rerank --items 1,2001 --as-tested",
-    "run --datasets shop --methods blend-dense --settings warm",
-    "report --dataset shop --method rules --to report.html",
-    "propose --dataset shop --method rules",
-    "run --datasets shop --methods lightgcn --settings warm --set lightgcn.max_epochs=1",
-    "run --datasets shop --methods tfidf --settings warm --candidates catalogue",
-    "run --datasets shop --methods ease,als --settings warm",
 ]
 
 
