@@ -47,9 +47,21 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the worker is ended too
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)  # so the worker is ended too
+
+    signal.signal(signal.SIGTERM, stop)
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # a shell's background jobs ignore it
+        signal.signal(signal.SIGINT, stop)
     try:
         app(prog_name="bench")
     except (UserError, Skip, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except Exception:
+        if received:  # pydantic turns an interruption of its work into an error of its own
+            sys.exit(128 + received[0])
+        raise

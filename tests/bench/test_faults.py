@@ -73,6 +73,18 @@ def test_interruptions_at_random_moments_lose_nothing(job, blow):
     job.assert_recovers()
 
 
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_while_a_result_is_packed_shows_no_traceback(job, blow):
+    script = (
+        "import signal, types, bench.cli, bench.results.records as records\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"records.zlib = types.SimpleNamespace(compress=lambda *_: signal.raise_signal({int(blow)}))\n"
+        "bench.cli.main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *job.arguments()], capture_output=True, text=True, timeout=120)
+    assert "Traceback" not in done.stderr and done.returncode == 128 + blow
+
+
 @pytest.mark.parametrize("room", [300, 30_000])
 def test_a_full_disk_loses_nothing(job, room):
     process = job.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
