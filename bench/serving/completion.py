@@ -102,8 +102,8 @@ def complete(
     request, training = Request.read(items, bundles, every_item, k, complements), Training.of(as_tested, with_bundles)
     experiment = Experiment.warm(method, dataset, seed, **options)
     assortment = Assortment.read(experiment, training, in_stock, new_items)
-    # Starting a worker would take longer than a few answers do.
     needs_worker = experiment.setup.on_ray or experiment.setup.time_limit
+    # Starting a worker would take longer than a few answers do.
     if request.is_small and not needs_worker and (shop := Shop.stored(experiment, assortment)):
         found = answer(Suggester(shop, few_queries=True), request, lambda *_: None)
     else:

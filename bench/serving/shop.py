@@ -76,7 +76,7 @@ class Shop:
         """From the cache alone, if that is light work. No method fits or embeds, so any process may call this."""
         served = Served(experiment, assortment.training)
         if assortment.new_items is None and (whole := EmbeddedFile(served).read(LIGHT_BYTES)):
-            return cls._of(served, whole, _in_stock(assortment, whole.item_ids), np.arange(len(whole.items)))
+            return cls._of_whole(served, whole, assortment)
         return None
 
     @classmethod
@@ -85,8 +85,8 @@ class Shop:
         served = Served(experiment, assortment.training)
         file = EmbeddedFile(served) if assortment.new_items is None else None
         if file and (whole := file.read()):
-            return cls._of(served, whole, _in_stock(assortment, whole.item_ids), np.arange(len(whole.items)))
-        item_ids, items = _with_new_items(served, assortment.new_items)
+            return cls._of_whole(served, whole, assortment)
+        item_ids, items = _products(served, assortment.new_items)
         in_stock, model = _in_stock(assortment, item_ids), served.model(report)
         needed = np.arange(len(items)) if seeds is None else np.union1d(in_stock, rows_of(seeds, item_ids))
         log = served.trial.corpus.interactions
@@ -94,6 +94,10 @@ class Shop:
         if file and len(needed) == len(items):
             file.write(embedded, model.context)
         return cls._of(served, embedded, in_stock, needed)
+
+    @classmethod
+    def _of_whole(cls, served: Served, whole: Embedded, assortment: Assortment) -> "Shop":
+        return cls._of(served, whole, _in_stock(assortment, whole.item_ids), np.arange(len(whole.items)))
 
     @classmethod
     def _of(cls, served: Served, embedded: Embedded, in_stock: Array, positions: Array) -> "Shop":
@@ -137,10 +141,11 @@ def some(names: Iterable[str]) -> str:
     return f"{', '.join(map(repr, listed[:3]))}{more} {'is' if len(listed) == 1 else 'are'}"
 
 
-def _with_new_items(served: Served, new_items: pd.DataFrame | None) -> tuple[pd.Index, Items]:
-    item_ids, items = served.ids_and_items
+def _products(served: Served, new_items: pd.DataFrame | None) -> tuple[pd.Index, Items]:
+    trial = served.trial
+    item_ids, items = trial.catalogue.item_ids, trial.items(np.arange(len(trial.numbers)))
     if new_items is not None:
-        new_ids, new = new_items["item_id"], as_items(new_items, first_id=len(served.trial.corpus))
+        new_ids, new = new_items["item_id"], as_items(new_items, first_id=len(trial.corpus))
         if (known := new_ids.isin(item_ids)).any():
             raise UserError(f"{some(new_ids[known])} in the catalogue already. List only new products in --new-items.")
         item_ids = np.append(item_ids, new_ids.to_numpy(object))

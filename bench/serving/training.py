@@ -16,7 +16,7 @@ from bench.runs.experiment import Experiment, training_data
 from bench.runs.progress import say
 from bench.seen import Seen
 from methods.context import Report
-from methods.corpus import Interactions, Items
+from methods.corpus import Interactions
 from methods.errors import UserError
 from methods.model import Model
 
@@ -85,12 +85,6 @@ class Served:
             say(self.warning)
         joint = [self.catalogue if source == task.source else self._catalogue_of(source) for source in task.trained_on]
         return make_trial(self.catalogue, trained_on=joint)
-
-    @property
-    def ids_and_items(self) -> tuple[pd.Index, Items]:
-        """The catalogue's ids and items, in its order."""
-        trial = self.trial
-        return pd.Index(trial.catalogue.item_ids, dtype=object), trial.items(np.arange(len(trial.numbers)))
 
     def model(self, report: Report) -> Model:
         return self.experiment.model(report, training_data(self.trial))
