@@ -126,14 +126,10 @@ def test_int8_is_a_default_only_where_it_was_measured(method, settings, native, 
 
 
 @pytest.mark.parametrize("method", ["clip-whitened", "blend", "blend-dense", "cirp"])
-def test_a_row_shows_the_precision_of_the_encoder_that_it_builds_on(tmp_cache, method):
-    model = smoke_model(method, tmp_cache, clip={"precision": "bf16"})
+@pytest.mark.parametrize(("precision", "shown"), [("bf16", "bf16"), ("int8", "int8 titles, bf16 images")])
+def test_a_row_shows_the_precision_of_the_encoder_that_it_builds_on(tmp_cache, method, precision, shown):
+    if precision == "int8" and not processor_has("avx512_bf16", "avx512_vnni"):
+        pytest.skip("the processor has no int8")
+    model = smoke_model(method, tmp_cache, clip={"precision": precision})
     model.embed(model.context.corpus.items[:5])
-    assert model.context.provenance.details["precision"] == "bf16"
-
-
-@pytest.mark.skipif(not processor_has("avx512_bf16", "avx512_vnni"), reason="the processor has no int8")
-def test_a_row_says_that_int8_is_for_titles_alone(tmp_cache):
-    model = smoke_model("clip", tmp_cache, clip={"precision": "int8"})
-    model.embed(model.context.corpus.items[:5])
-    assert model.context.provenance.details["precision"] == "int8 titles, bf16 images"
+    assert model.context.provenance.details["precision"] == shown
