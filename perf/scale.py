@@ -27,6 +27,11 @@ COMMANDS = [
     "run --datasets shop --methods blend --settings warm",
     "run --datasets shop --methods rerank --settings warm",
     "complete --dataset shop --method rerank --items 1,2001 --as-tested",
+    "run --datasets shop --methods ease --settings warm",
+    "run --datasets shop --methods als --settings warm",
+    "run --datasets shop --methods tfidf --settings warm --candidates catalogue",
+    "run --datasets shop --methods lightgcn --settings warm --set lightgcn.max_epochs=1",
+    "export --dataset shop --method blend-dense --to dense.npz --as-tested",
 ]
 
 
