@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from bench.cli import options
-from bench.folders import data_folder
 from bench.runs.environment import calm_torch, hardware
+from bench.runs.setup import make_setup
 from methods.errors import Skip, UserError, unknown
 from perf.comparison import Comparison
 
@@ -28,6 +28,7 @@ CASES = {
 def main(
     cases: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(CASES)}. Default: all.")] = None,
     data_dir: options.DataDir = None,
+    device: Annotated[str, typer.Option(help="cpu or cuda, for the encoders and for training.")] = "cpu",
 ) -> None:
     """Print each ratio with the quality beside it. The data folder must hold `food`, `outfits` and `retail`.
 
@@ -36,11 +37,12 @@ def main(
     if mistyped := set(cases or ()) - set(CASES):
         raise typer.BadParameter(str(unknown("case", mistyped.pop(), CASES)))
     calm_torch()
+    setup = make_setup(data_dir=data_dir, device=device)
     typer.echo("| Work | Baseline | Its seconds | Ours | Ratio | Quality |\n|---|---|---|---|---|---|")
     for case in cases or CASES:
         module, function = CASES[case].split(".")
         try:
-            for comparison in getattr(import_module(f"perf.{module}"), function)(data_folder(data_dir)):
+            for comparison in getattr(import_module(f"perf.{module}"), function)(setup):
                 typer.echo(_row(comparison))
         except (UserError, Skip, ModuleNotFoundError) as error:
             typer.echo(f"{case} could not run: {error}", err=True)

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.runs.experiment import model_of
+from bench.runs.setup import Setup
 from methods import Input, Validation
 from methods.baseline.choosing import pair_embeddings
 from methods.baskets import basket_matrix, item_counts, marks
-from perf.comparison import Comparison, race
+from perf.comparison import Comparison, race, warm_model
 
 NEIGHBOURS = (20, 50, 100, 200, 500)
 CLOSE_ENOUGH = 0.99
@@ -31,8 +30,8 @@ class Ours:
     fit: Fit
 
     @classmethod
-    def of(cls, method: str, dataset: str, data_dir: Path, **fixed: float) -> "Ours":
-        model: Any = model_of(method, dataset, data_dir=data_dir, overrides={method: fixed})
+    def of(cls, method: str, dataset: str, setup: Setup, **fixed: Any) -> "Ours":
+        model = warm_model(method, dataset, setup, **fixed)
         validation, settings = model.context.validation(Input.INTERACTIONS), model.method.settings(model.context)
         fit = partial(model.method.fit, validation.train, **settings)
         return cls(f"fitting `{method}` on {dataset}", validation, settings, fit)
@@ -48,9 +47,9 @@ class Ours:
         return Comparison(self.work, name, *race(self.fit, fits[name]), quality, alike)
 
 
-def compare_implicit(data_dir: Path) -> Iterator[Comparison]:
+def compare_implicit(setup: Setup) -> Iterator[Comparison]:
     for dataset in ("retail", "grocery"):
-        ours = Ours.of("itemknn", dataset, data_dir)
+        ours = Ours.of("itemknn", dataset, setup)
         fits = {f"implicit, K={count}": partial(_implicit_knn, ours, count) for count in NEIGHBOURS}
         yield ours.against(fits, sparse.csr_array)
 
@@ -67,11 +66,11 @@ def _implicit_knn(ours: Ours, neighbours: int) -> sparse.csr_array:
     return sparse.diags_array(tilt) @ model.similarity @ sparse.diags_array(1 / tilt)
 
 
-def compare_lenskit(data_dir: Path) -> Iterator[Comparison]:
+def compare_lenskit(setup: Setup) -> Iterator[Comparison]:
     """LensKit takes no weights of baskets, so our EASE does without too. Building its dataset is not timed."""
     from lenskit.knn import EASEScorer, ItemKNNScorer
 
-    ours = Ours.of("itemknn", "retail", data_dir)
+    ours = Ours.of("itemknn", "retail", setup)
     trained, as_table = _lenskit(ours.validation, lambda scorer: scorer.sim_matrix.to_scipy())
     fits = {
         f"LensKit, {n} neighbours": partial(trained, ItemKNNScorer, feedback="implicit", save_nbrs=n)
@@ -79,7 +78,7 @@ def compare_lenskit(data_dir: Path) -> Iterator[Comparison]:
     }
     yield ours.against(fits, as_table)
 
-    ours = Ours.of("ease", "retail", data_dir, damping=0, recency=0, l2=EASE_L2, best_sellers=12_000)  # all items
+    ours = Ours.of("ease", "retail", setup, damping=0, recency=0, l2=EASE_L2, best_sellers=12_000)  # all items
     trained, as_table = _lenskit(ours.validation, lambda scorer: scorer.weights)
     yield ours.against({"LensKit": partial(trained, EASEScorer, regularization=EASE_L2)}, as_table)
 

@@ -1,62 +1,49 @@
-"""A CIRP training step on real photos, against the authors' recipe on the same CLIP and trainable layers."""
+"""A CIRP training step, against the authors' recipe on the same CLIP and trainable layers."""
 
-import time
-from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
-import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
+from torch.utils.data import DataLoader
 
-from cirp.encoder import Encoder
+from bench.runs.setup import Setup
 from cirp.settings import PAPER_CIRP, PretrainSettings
 from cirp.sources import Source
-from cirp.train import Run, pretrain
 from cirp.vectors import Array
-from methods import Input, Items
-from perf.comparison import REPEATS, Comparison, load_corpus, seconds_of
-from perf.encoders import PRECISION, stock_clip
+from perf.comparison import Comparison
 from perf.plain_cirp import PlainCirp
-
-STEPS = REPEATS + 1
-"""The first warms up."""
-# Our queue starts empty and the baseline's full. One step fills a queue of this size.
-SETTINGS = PretrainSettings.model_validate(
-    PAPER_CIRP | {"epochs": 1, "workers": 0, "precision": PRECISION, "queue_size": 32}
-)
+from perf.steps import Workload
+from perf.stock_encoders import stock_clip
 
 
-def compare(data_dir: Path) -> Iterator[Comparison]:
-    corpus = load_corpus("outfits", data_dir)
-    pairs = corpus.relations.pairs
-    pairs = pairs[(corpus.has(Input.TEXT) & corpus.has(Input.IMAGE))[pairs].all(axis=1)]
-    pairs = np.random.default_rng(0).permutation(pairs)[: STEPS * SETTINGS.batch_size]
+def compare(setup: Setup) -> Iterator[Comparison]:
+    workload = Workload.of(PretrainSettings.model_validate(PAPER_CIRP), setup)
+    settings = workload.settings
     yield Comparison(
-        work=f"a CIRP step of {SETTINGS.batch_size} pairs, CLIP's top {SETTINGS.layers} layers in {PRECISION}",
-        baseline=f"the authors' recipe, which encodes each item twice, in {PRECISION}",
-        our_seconds=_our_steps(corpus.items, pairs)[-REPEATS:],
-        baseline_seconds=_plain_steps(corpus.items, pairs)[-REPEATS:],
-        quality=f"the same losses and optimiser, and a full queue of {SETTINGS.queue_size}",
+        work=f"a CIRP step of {settings.batch_size} pairs, CLIP's top {settings.layers} layers in {settings.precision}",
+        baseline=f"the authors' recipe, which encodes each item twice, in {settings.precision}",
+        our_seconds=workload.our_step_seconds(Source()),
+        baseline_seconds=_plain_step_seconds(workload),
+        quality=f"the same losses and optimiser, and a full queue of {settings.queue_size:,}",
     )
 
 
-def _our_steps(items: Items, pairs: Array) -> list[float]:
-    moments: dict[int, float] = {}
-
-    def report(_description: str, done: int, _total: int) -> None:
-        moments.setdefault(done, time.perf_counter())
-
-    pretrain(Encoder(Source()), items.titles.tolist(), items.images.tolist(), pairs, SETTINGS, Run(report=report))
-    return np.diff(list(moments.values())).tolist()
-
-
-def _plain_steps(items: Items, pairs: Array) -> list[float]:
+def _plain_step_seconds(workload: Workload) -> list[float]:
     model, transform, tokenizer = stock_clip()
-    plain = PlainCirp(model, SETTINGS)
+    items, settings, device = workload.items, workload.settings, workload.device
+    plain = PlainCirp(model.to(device), settings)
 
-    def step(batch: Array) -> None:
-        pixels = [torch.stack([transform(Image.open(path)) for path in items.images[side]]) for side in batch.T]
-        plain.step(pixels, [tokenizer(items.titles[side].tolist(), SETTINGS.max_tokens) for side in batch.T])
+    def read(pairs: Array) -> tuple[Tensor, Tensor]:
+        pixels = [torch.stack([transform(Image.open(path)) for path in items.images[side]]) for side in pairs.T]
+        tokens = [tokenizer(items.titles[side].tolist(), settings.max_tokens) for side in pairs.T]
+        return torch.stack(pixels), torch.stack(tokens)
 
-    return [seconds_of(partial(step, batch)) for batch in np.split(pairs, STEPS)]
+    def train(tell: Callable[[int], None]) -> None:
+        batches = workload.examples.reshape(-1, settings.batch_size, 2)
+        loader = DataLoader(batches, None, num_workers=settings.workers, collate_fn=read, pin_memory=device == "cuda")  # type: ignore[arg-type]
+        for done, (pixels, tokens) in enumerate(loader, 1):
+            plain.step(pixels.to(device, non_blocking=True), tokens.to(device, non_blocking=True))
+            tell(done)
+
+    return workload.step_seconds(train)

@@ -1,13 +1,15 @@
 """What every benchmark returns, and the data that it runs on."""
 
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
+from typing import Any
 
 from bench.protocol.trial import Trial
-from bench.runs.setup import make_setup
+from bench.runs.experiment import Experiment
+from bench.runs.setup import Setup
 from bench.runs.task import make_tasks
 from methods import Corpus
 
@@ -31,18 +33,30 @@ class Comparison:
         return median(self.baseline_seconds) / median(self.our_seconds)
 
 
-def warm_trial(name: str, data_dir: Path) -> Trial:
-    return make_tasks(make_setup(data_dir=data_dir), name)[0].trial
+def warm_trial(name: str, setup: Setup) -> Trial:
+    return make_tasks(setup, name)[0].trial
 
 
-def load_corpus(name: str, data_dir: Path) -> Corpus:
-    return warm_trial(name, data_dir).corpus
+def load_corpus(name: str, setup: Setup) -> Corpus:
+    return warm_trial(name, setup).corpus
+
+
+def warm_model(method: str, dataset: str, setup: Setup, seed: int = 0, **settings: Any) -> Any:
+    setup = setup.with_settings(method, **settings)
+    return Experiment(setup, make_tasks(setup, dataset)[0], method, seed).model(lambda *_: None)
+
+
+def now() -> float:
+    """The time once a GPU has done all that it was given."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 def seconds_of(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    began = now()
     work()
-    return time.perf_counter() - began
+    return now() - began
 
 
 def race(ours: Callable[[], object], baseline: Callable[[], object]) -> tuple[list[float], list[float]]:

@@ -1,7 +1,6 @@
 """Evaluation and the search behind `complete`, against the quickest plain ways to write them."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ from torch.nn import functional
 
 from bench.evaluate.best import best_candidates
 from bench.evaluate.ranking import rank
+from bench.runs.setup import Setup
 from bench.serving.search import search_with_faiss
 from methods import Embeddings, Queries
 from methods.corpus import Array
@@ -20,8 +20,8 @@ WIDTH = 512
 CATALOGUE, BUNDLES, SEEDS, K = 470_000, 1_000, 3, 10
 
 
-def compare_evaluation(data_dir: Path) -> Iterator[Comparison]:
-    trial, rng = warm_trial("food", data_dir), np.random.default_rng(0)
+def compare_evaluation(setup: Setup) -> Iterator[Comparison]:
+    trial, rng = warm_trial("food", setup), np.random.default_rng(0)
     queries, count = trial.queries, len(trial.embedded)
     # Noise around a centre for each bundle, so that the metrics are far from 0 and from 1.
     vectors = rng.standard_normal((count, WIDTH), dtype=np.float32)
@@ -42,7 +42,7 @@ def compare_evaluation(data_dir: Path) -> Iterator[Comparison]:
     yield Comparison(f"evaluating food, {WIDTH} wide", "sparse queries in NumPy", *race(ours, plain), quality)
 
 
-def compare_completion(data_dir: Path) -> Iterator[Comparison]:
+def compare_completion(setup: Setup) -> Iterator[Comparison]:
     return (_completion(width) for width in (64, WIDTH))
 
 

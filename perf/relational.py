@@ -10,18 +10,16 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from math import inf
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
-from torch.nn import CrossEntropyLoss
 
-from bench.runs.experiment import model_of
+from bench.runs.setup import Setup
 from methods import Embeddings, Input, Validation
 from methods.learning.pairwise import step
 from methods.relational.models import SEQUENTIAL
-from perf.comparison import REPEATS, Comparison, seconds_of
+from perf.comparison import REPEATS, Comparison, now, seconds_of, warm_model
 
 METHODS = ("mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec")
 DATASET = "retail"
@@ -32,11 +30,9 @@ BASELINES: list[dict[str, Any]] = [
     {"batch_size": 2048, "negatives": 1, "learning_rate": 0.001, "weight_decay": 0},  # RecBole's defaults
 ]
 """The baseline's choices. Other settings are the method's own."""
-CROSS_ENTROPY: list[dict[str, Any]] = [
-    {"batch_size": 2048, "loss_type": "CE"},
-    {"batch_size": 512, "loss_type": "CE"},
-]
-"""Further choices for a sequential model: RecBole's default loss, over all items."""
+SEQUENTIAL_BASELINES = [{"loss": "softmax", "batch_size": size} for size in (2048, 512)]
+SEQUENTIAL_BASELINES += [{"loss": "pairwise", **settings} for settings in BASELINES]
+"""A sequential model may also take RecBole's default loss, over all items."""
 LEVEL = 0.9
 """The share of our best validation N@20 that both sides must reach."""
 GIVE_UP = 6
@@ -54,15 +50,10 @@ class Run:
     validation: Validation
 
     @classmethod
-    def start(cls, method: str, data_dir: Path, seed: int, loss_type: str = "", **settings: Any) -> "Run":
-        model: Any = model_of(method, DATASET, seed=seed, data_dir=data_dir, overrides={method: settings})
-        if loss_type:
-            changes = model.method.changes() | {"loss_type": loss_type}
-            model.method.changes = lambda: changes
+    def start(cls, method: str, setup: Setup, seed: int, **settings: Any) -> "Run":
+        model = warm_model(method, DATASET, setup, seed, **settings)
         validation = model.context.validation(Input.RELATIONS)
         learner = model.method.learner(validation.train, model.context)
-        if loss_type:
-            learner.model.loss_fct = CrossEntropyLoss()  # `sasrec` has put in the paper's
         learner.batches()  # builds the loader
         return cls(model.method, learner, validation)
 
@@ -70,10 +61,10 @@ class Run:
         """The seconds of training so far and the score then, after every `interval` seconds of it."""
         batches, seconds = (batch for _ in count() for batch in self.learner.batches()), 0.0
         while True:
-            began = time.perf_counter()
+            began = now()
             while time.perf_counter() < began + interval:
                 step(self.learner.optimiser, self.learner.loss(next(batches)))
-            seconds += time.perf_counter() - began
+            seconds += now() - began
             yield seconds, self.score()
 
     def score(self) -> float:
@@ -87,12 +78,13 @@ class Run:
         return seconds if score >= level else inf
 
 
-def compare(data_dir: Path) -> Iterator[Comparison]:
-    return (_compare(method, data_dir) for method in METHODS)
+def compare(setup: Setup) -> Iterator[Comparison]:
+    return (_compare(method, setup) for method in METHODS)
 
 
-def _compare(method: str, data_dir: Path) -> Comparison:
-    start = partial(Run.start, method, data_dir)
+def _compare(method: str, setup: Setup) -> Comparison:
+    start = partial(Run.start, method, setup)
+    start(0).learner.train_epoch()  # loads the libraries and their kernels
     first, scores, whole = start(0), [], 0.0
     for _ in range(first.method.config.max_epochs):
         whole += seconds_of(first.learner.train_epoch)
@@ -102,7 +94,7 @@ def _compare(method: str, data_dir: Path) -> Comparison:
 
     limit = GIVE_UP * min(median(ours), 2 * whole)
     best, theirs = None, [limit]
-    for settings in BASELINES + CROSS_ENTROPY * (first.method.model in SEQUENTIAL):
+    for settings in SEQUENTIAL_BASELINES if first.method.model in SEQUENTIAL else BASELINES:
         if (seconds := start(0, quick=False, **settings).seconds_to(level, interval, theirs[0])) < theirs[0]:
             best, theirs = settings, [seconds]
     chosen = "no setting got there"

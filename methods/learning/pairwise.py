@@ -33,9 +33,15 @@ def shuffled_batches(pairs: Tensor, config: TrainingConfig) -> Iterator[Tensor]:
         yield pairs[:, batch]
 
 
-def draw_negatives(positives: Tensor, first: int, stop: int, each: int) -> Tensor:
-    """About one random row for each positive: groups of `each` positives share a set of `each` negatives."""
-    return torch.randint(first, stop, (-(-len(positives) // each) * each,), device=positives.device)
+def draw_negatives(positives: Tensor, first: int, stop: int, each: int, popular_share: float = 0) -> Tensor:
+    """About one random row for each positive: groups of `each` positives share a set of `each` negatives.
+
+    `popular_share` of each set is drawn from the positives, and so by popularity.
+    """
+    groups, popular, device = -(-len(positives) // each), round(popular_share * each), positives.device
+    even = torch.randint(first, stop, (groups, each - popular), device=device)
+    by_popularity = positives[torch.randint(len(positives), (groups, popular), device=device)]
+    return torch.cat([even, by_popularity], dim=1).flatten()
 
 
 def gather(table: Tensor, *rows: Tensor) -> tuple[Tensor, ...]:

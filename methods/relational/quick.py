@@ -1,7 +1,7 @@
 """Quicker training for the paper's six models, which the `laptop` profile uses.
 
-Each loss equals the model's `calculate_loss` on the same triples of user, item and negative, except for SGL's
-contrast. The time is saved by drawing triples that share their work.
+A pairwise loss equals the model's `calculate_loss` on the same triples of user, item and negative. The time is saved
+by drawing triples that share their work. A softmax, and SGL's contrast, take a sample where RecBole takes all items.
 """
 
 from collections.abc import Iterator
@@ -22,9 +22,8 @@ from methods.validation import spans
 
 
 class SharedNegatives(RecboleLearner):
-    def scores(self, anchors: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+    def scores(self, anchors: Tensor, items: Tensor, negatives: Tensor) -> tuple[Tensor, Tensor]:
         """Each anchor's product with its item's vector, and with its negatives' vectors."""
-        negatives = pairwise.draw_negatives(items, 1, self.model.n_items, self.config.negatives)
         positive, negative = pairwise.gather(self.model.item_embedding.weight, items, negatives)
         return pairwise.pair_scores(anchors, positive, negative, self.config.negatives)
 
@@ -36,10 +35,25 @@ class QuickBpr(SharedNegatives):
 
     def loss(self, batch: Tensor) -> Tensor:
         users, items = batch
-        return self.model.loss(*self.scores(self.model.user_embedding.weight.index_select(0, users), items))
+        negatives = pairwise.draw_negatives(items, 1, self.model.n_items, self.config.negatives)
+        return self.model.loss(*self.scores(self.model.user_embedding.weight.index_select(0, users), items, negatives))
 
 
-class QuickCaser(SharedNegatives):
+class QuickSequences(SharedNegatives):
+    config: Any
+
+    def next_item_loss(self, outputs: Tensor, items: Tensor) -> Tensor:
+        each = self.config.negatives
+        negatives = pairwise.draw_negatives(items, 1, self.model.n_items, each, self.config.popular_share)
+        positive, negative = self.scores(outputs, items, negatives)
+        if self.config.loss == "pairwise":
+            return self.model.loss_fct(positive, negative)
+        is_target = negatives.view(-1, each).repeat_interleave(each, dim=0)[: len(items)] == items[:, None]
+        logits = torch.cat([positive, negative.masked_fill(is_target, -torch.inf)], dim=1)
+        return self.model.loss_fct(logits, torch.zeros_like(items))
+
+
+class QuickCaser(QuickSequences):
     def batches(self) -> Iterator[Any]:
         for (rows,) in pairwise.shuffled_batches(torch.arange(len(self.dataset))[None], self.config):
             yield self.dataset[rows].to(self.settings["device"])
@@ -47,10 +61,10 @@ class QuickCaser(SharedNegatives):
     def loss(self, batch: Any) -> Tensor:
         with OneDnnLinear(), ConvolutionsAsProducts():
             outputs = self.model(batch[adapter.USER], batch[adapter.HISTORY])
-        return self.model.loss_fct(*self.scores(outputs, batch[adapter.ITEM]))
+        return self.next_item_loss(outputs, batch[adapter.ITEM])
 
 
-class QuickHistories(SharedNegatives):
+class QuickHistories(QuickSequences):
     """RecBole makes a sample of each prefix of a history. In a causal model, one pass gives the outputs of all."""
 
     @cached_property
@@ -70,7 +84,7 @@ class QuickHistories(SharedNegatives):
 
     def loss(self, batch: Tensor) -> Tensor:
         outputs, following = self._after_each(batch[:, :-1]), batch[:, 1:]
-        return self.model.loss_fct(*self.scores(outputs.flatten(0, 1), following.flatten()))
+        return self.next_item_loss(outputs.flatten(0, 1), following.flatten())
 
     def _after_each(self, histories: Tensor) -> Tensor:
         """The output of the model's last layer, of which its forward pass returns one position."""

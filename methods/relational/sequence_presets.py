@@ -1,6 +1,6 @@
 """The sequential models of the paper's appendix A.1, as presets of RecBole's models."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -14,19 +14,26 @@ from methods.relational.data import PADDING
 if TYPE_CHECKING:
     from methods.relational.learner import RecboleLearner
 
-PAPER = {**presets.PAPER, "layer_rate_share": 1.0, "start_averaging": False, "own_prediction": True}
+PAPER = {**presets.PAPER, "loss": "pairwise", "popular_share": 0.0, "layer_rate_share": 1.0}
+PAPER |= {"start_averaging": False, "own_prediction": True}
 
 
 class SequenceConfig(presets.PresetConfig):
+    loss: Literal["softmax", "pairwise"] = "softmax"
+    """RecBole's cross-entropy, which `quick` takes among the negatives alone; or the paper's BPR or BCE."""
+    negatives: int = Field(64, ge=1, le=1024)
+    """Random items that each purchase is compared with."""
+    popular_share: float = Field(0.4, ge=0, le=1)
+    """Under `quick`: the share of the negatives that are drawn by popularity."""
     learning_rate: float = Field(0.03, gt=0)
     """Adam's step size for the item vectors."""
     layer_rate_share: float = Field(0.03, gt=0)
     """The layers' step size, as a share of that. Layers that move as fast as the vectors learn only popularity."""
     batch_size: int = Field(4096, ge=1)
     """Predicted purchases in a step."""
-    epochs: int = Field(4, ge=1)
+    epochs: int = Field(3, ge=1)
     """How long to train where the log gives too few validation queries to stop early."""
-    max_epochs: int = Field(8, ge=1)
+    max_epochs: int = Field(3, ge=1)
     """The longest that early stopping lets training run."""
     patience: int = Field(1, ge=1)
     """Epochs without progress on validation before stopping."""
@@ -44,7 +51,7 @@ class SequencePreset(presets.Preset):
     def changes(self) -> dict[str, Any]:
         config = self.config
         sizes = {"embedding_size": config.dim, "MAX_ITEM_LIST_LENGTH": config.max_length}
-        return {**sizes, "loss_type": "BPR", "dropout_prob": config.dropout}
+        return {**sizes, "loss_type": "CE" if config.loss == "softmax" else "BPR", "dropout_prob": config.dropout}
 
     def adjust(self, learner: "RecboleLearner") -> None:
         from methods.learning.pairwise import adam
@@ -69,8 +76,6 @@ class Caser(SequencePreset):
         """How many of the latest purchases the convolutions see."""
         layer_rate_share: float = Field(0.01, gt=0)
         """The layers' step size, as a share of `learning_rate`."""
-        max_epochs: int = Field(4, ge=1)
-        """The longest that early stopping lets training run."""
 
     model = "Caser"
     profiles: ClassVar = {
@@ -164,7 +169,8 @@ class SasRec(SequencePreset):
         from methods.learning.pairwise import BceLoss
 
         super().adjust(learner)
-        learner.model.loss_fct = BceLoss()  # the paper's loss, which RecBole does not offer
+        if self.config.loss == "pairwise":
+            learner.model.loss_fct = BceLoss()  # the paper's loss, which RecBole does not offer
         if self.config.start_averaging:
             # Attention starts out even, so it passes on the history's mean. At 4 times, that outweighs the last item.
             attention = learner.model.trm_encoder.layer[0].multi_head_attention

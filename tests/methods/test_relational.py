@@ -17,6 +17,7 @@ from methods.relational import adapter, data, learner, models
 from methods.relational.quick import pieces
 
 NEGATIVES = 3
+SEQUENTIAL, PAIRWISE = ("caser", "gru4rec", "sasrec"), {"loss": "pairwise", "popular_share": 0}
 
 
 def quick_learner(name, shop, **settings):
@@ -43,7 +44,8 @@ def as_recbole_samples(quick, batch):
 
 @pytest.mark.parametrize("name", ["mfbpr", "lightgcn", "sgl", "caser", "gru4rec", "sasrec"])
 def test_quick_training_has_recboles_loss_and_gradients(name, shop):
-    quick = quick_learner(name, shop, **({"contrast_weight": 0} if name == "sgl" else {}))
+    pairwise_alone = {"sgl": {"contrast_weight": 0}} | dict.fromkeys(SEQUENTIAL, PAIRWISE)
+    quick = quick_learner(name, shop, **pairwise_alone.get(name, {}))
     quick.train_epoch()
     model, batch = quick.model.train(), max(quick.batches(), key=lambda batch: getattr(batch, "shape", [0])[-1])
     samples = as_recbole_samples(quick, batch)
@@ -59,6 +61,26 @@ def test_quick_training_has_recboles_loss_and_gradients(name, shop):
     torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-3)
     if name in ("lightgcn", "sgl"):
         torch.testing.assert_close(quick.item_vectors()[1:], models.ITEM_VECTORS[quick.name](model)[1:])
+
+
+@pytest.mark.parametrize("name", SEQUENTIAL)
+def test_the_quick_softmax_is_recboles_when_every_item_is_a_negative(name, shop, monkeypatch):
+    items = quick_learner(name, shop).model.n_items
+    quick = quick_learner(name, shop, negatives=items)
+    quick.train_epoch()
+    model, batch = quick.model.train(), max(quick.batches(), key=lambda batch: getattr(batch, "shape", [0])[-1])
+    samples = as_recbole_samples(quick, batch)
+    monkeypatch.setattr(pairwise, "draw_negatives", lambda *_: torch.arange(items).repeat(-(-len(samples) // items)))
+    losses = quick.loss(batch), model.calculate_loss(samples).sum()
+    torch.testing.assert_close(*losses)
+    gradients = [torch.autograd.grad(each, model.parameters(), materialize_grads=True) for each in losses]
+    torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-3)
+
+
+def test_the_stated_share_of_each_groups_negatives_follows_popularity():
+    negatives = pairwise.draw_negatives(torch.full((25,), 7), 10, 20, each=10, popular_share=0.4).view(3, 10)
+    assert (negatives == 7).sum(1).tolist() == [4, 4, 4]
+    assert ((negatives >= 10) & (negatives < 20)).sum(1).tolist() == [6, 6, 6]
 
 
 def test_the_quick_contrast_is_recboles_when_the_batch_holds_every_item(shop):
@@ -79,7 +101,7 @@ def test_the_paper_profile_trains_through_recboles_loss(name, shop, monkeypatch)
     stock.loss(batch).backward()
     assert stock.model.item_embedding.weight.grad[batch["neg_item_id"]].any()
     embeddings = model.method.apply(stock.state(), model.context.corpus.items).checked(len(model.context.corpus))
-    assert bool(embeddings.encode_seeds) == (name in ("caser", "gru4rec", "sasrec"))  # as in section 4.1.2
+    assert bool(embeddings.encode_seeds) == (name in SEQUENTIAL)  # as in section 4.1.2
     assert not embeddings.encode_seeds or embeddings.encode_seeds(np.array([stock.purchases.owners[:2]])).any()
     monkeypatch.setattr(stock.model, "calculate_loss", lambda _: "RecBole's")
     assert stock.loss(batch) == "RecBole's"
