@@ -8,7 +8,7 @@ from bench.data.generated import generated_folders
 from bench.folders import cache_folder
 from methods.cache import MARKER
 
-PARTS = ("models", "features", "tables", "pretraining", "tuning", "failures")
+PARTS = ("models", "features", "tables", "pretraining", "devices", "tuning", "failures")
 
 
 def usage(cache_dir: Path | str | None = None) -> dict[str, int]:

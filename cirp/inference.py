@@ -7,30 +7,43 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeAlias
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from cirp.backbones.backbone import LONGEST_TITLE, Backbone
+from cirp.backbones.backbone import LONGEST_TITLE, Backbone, Transform
 from cirp.backbones.pixels import read_pixels
 from cirp.devices import Precision, floating
 from cirp.kernels import Layers, arithmetic
+from cirp.loaders import affordable_workers, loaded
 from cirp.vectors import Array, Modality
 
 Advance: TypeAlias = Callable[[int], None]
 """Hears the number of steps just made."""
 
 BATCH_SIZES: dict[Modality, int] = {"text": 1_024, "image": 8}
-"""In tokens, and in images."""
-GPU_BATCH_FACTOR = 32
-"""The batch sizes suit a processor's caches. A GPU wants larger ones."""
+"""In tokens, and in images. They suit a processor's caches."""
+GPU_BATCH_SIZES: dict[Modality, int] = {"text": 512, "image": 64}
+"""In titles, and in images."""
+FEWEST_FOR_LOADERS = 4
+"""Batches. Fewer are done before the processes have started."""
 MOST_STREAMS = 8
 COUNTED_AT_ONCE = 1_024
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+class Prepared(NamedTuple):
+    """A batch, as the backbone takes it."""
+
+    size: int
+    places: Tensor
+    """Among all contents. Damaged images are left out."""
+    inputs: Any
 
 
 def encode(
@@ -47,28 +60,24 @@ def encode(
     layers: Layers = {}
 
     @torch.no_grad()
-    def run(kind: Modality, inputs: Any) -> Array:
-        with arithmetic(backbone.device, precision, layers):
-            return unit_vectors(backbone, kind, inputs).cpu().numpy()
-
-    def fill(places: Sequence[int]) -> int:
-        batch = [contents[place] for place in places]
-        if modality == "text":
-            vectors[places] = run("text", batch)
-        else:
-            assert backbone.transform is not None
-            read = zip(places, read_pixels(backbone.transform, batch), strict=True)
-            if sound := {place: pixels for place, pixels in read if pixels is not None}:
-                vectors[list(sound)] = run("image", torch.stack(list(sound.values())))
-        return len(places)
+    def fill(batch: Prepared) -> int:
+        if len(batch.places):
+            with arithmetic(backbone.device, precision, layers):
+                vectors[batch.places.numpy()] = unit_vectors(backbone, modality, batch.inputs).cpu().numpy()
+        return batch.size
 
     # This first call also configures the tokeniser, which is not safe once threads share it.
     with torch.no_grad():
         width = unit_vectors(backbone, "text", ["a title"]).shape[1]
     vectors, batches = np.zeros((len(contents), width), dtype=np.float32), _batches(backbone, modality, contents)
-    with _streams(backbone.device, len(batches)) as pool:
-        for done in pool.map(fill, batches):
-            advance(done)
+    prepare = partial(_prepare, backbone.transform if modality == "image" else None, contents)
+    if workers := _loader_processes(backbone, modality, len(batches)):
+        for batch in loaded(prepare, batches, workers, pinned=True):
+            advance(fill(batch))
+    else:
+        with _streams(backbone.device, len(batches)) as pool:
+            for done in pool.map(lambda places: fill(prepare(places)), batches):
+                advance(done)
     return vectors
 
 
@@ -77,11 +86,36 @@ def unit_vectors(backbone: Backbone, modality: Modality, inputs: Any) -> Tensor:
     return functional.normalize((backbone.project(modality, features) if backbone.projected else features).float())
 
 
+def _prepare(transform: Transform | None, contents: Sequence[str], places: Sequence[int]) -> Prepared:
+    """Without a `transform`, the contents are titles."""
+    batch = [contents[place] for place in places]
+    if transform is None:
+        return Prepared(len(places), torch.tensor(places), batch)
+    read = zip(places, read_pixels(transform, batch), strict=True)
+    sound = {place: pixels for place, pixels in read if pixels is not None}
+    return Prepared(len(places), torch.tensor(list(sound)), torch.stack(list(sound.values())) if sound else None)
+
+
+def _loader_processes(backbone: Backbone, modality: Modality, batches: int) -> int:
+    """Threads share one interpreter, and cannot decode images as fast as a GPU takes them."""
+    if modality == "text" or backbone.device.type != "cuda" or batches < FEWEST_FOR_LOADERS:
+        return 0
+    assert backbone.transform is not None
+    image_bytes = backbone.transform(Image.new("RGB", (64, 64))).nbytes
+    return min(affordable_workers(GPU_BATCH_SIZES["image"] * image_bytes), batches)
+
+
 def _batches(backbone: Backbone, modality: Modality, contents: Sequence[str]) -> list[Sequence[int]]:
-    """Titles of one length go together. That spares all padding, which in bf16 would also move a title's vector."""
-    size = BATCH_SIZES[modality] * (1 if backbone.device.type == "cpu" else GPU_BATCH_FACTOR)
+    """On a processor, titles of one length go together, since in bf16 padding would also move a title's vector.
+
+    A GPU would wait longer for the tokens to be counted than it spends on a little padding.
+    """
+    on_processor = backbone.device.type == "cpu"
+    size = (BATCH_SIZES if on_processor else GPU_BATCH_SIZES)[modality]
     if modality == "image":
         return _cut(range(len(contents)), size)
+    if not on_processor:
+        return _cut(sorted(range(len(contents)), key=lambda place: -len(contents[place])), size)
     by_length = defaultdict(list)
     for places in _cut(range(len(contents)), COUNTED_AT_ONCE):
         counts = backbone.token_counts([contents[place][:LONGEST_TITLE] for place in places])

@@ -1,22 +1,32 @@
 """Finds the device that `--device` and `--devices` ask for, and refuses one that cannot do the work."""
 
 import os
+import platform
 import re
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
+from pydantic import TypeAdapter, ValidationError
+
+from bench.results.store import write_file
 from bench.runs.cluster import Cluster
 from bench.runs.jobs import Job
+from bench.runs.stamps import stamp
 from bench.runs.worker import Worker
 from cirp.devices import floating, native_precision
+from methods.cache import Cache
 from methods.context import Report
 from methods.device import Device
 from methods.errors import UserError
+from methods.storage import digest
 
 GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 """Of NVIDIA, WSL and AMD. Without a driver there is no need to import torch, which takes seconds."""
+REMEMBERED = TypeAdapter(dict[str, Device])
 
 
 def find_device(asked: str, count: int, on_cluster: bool, cache_dir: Path) -> Device:
@@ -31,8 +41,7 @@ def find_device(asked: str, count: int, on_cluster: bool, cache_dir: Path) -> De
         with closing(Cluster()) as cluster:
             found = cluster.call(job) if cluster.has_gpus else None
     elif asked != "auto" or shutil.which("nvidia-smi") or any(map(os.path.exists, GPU_DRIVER_FILES)):
-        with closing(Worker(environment=visible_gpus(asked))) as worker:
-            found = worker.call(job)
+        found = _probe_once(job, asked)
     else:
         found = None
     if found is None and asked != "auto":
@@ -49,6 +58,21 @@ def visible_gpus(asked: str) -> dict[str, str]:
     # CUDA reads the list up to the first number that has no GPU.
     numbers = map(str, range(first, first + 16)) if listed is None else listed.split(",")[first:]
     return {"CUDA_VISIBLE_DEVICES": ",".join(numbers)}
+
+
+def _probe_once(job: Job[Device | None], asked: str) -> Device | None:
+    """Starting torch on a GPU takes seconds, so a GPU that works is remembered for later commands of this shell."""
+    shell, torch = psutil.Process().parent() or psutil.Process(), find_spec("torch")
+    here = platform.node(), shell.pid, shell.create_time(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    key = digest(asked, job.gpus, here, stamp(str(torch and torch.origin)))
+    file = Cache(job.cache_dir).folder("devices", "last") / "device.json"
+    with suppress(FileNotFoundError, ValidationError):
+        if found := REMEMBERED.validate_json(file.read_bytes()).get(key):
+            return found
+    with closing(Worker(environment=visible_gpus(asked))) as worker:
+        if found := worker.call(job):
+            write_file(file, REMEMBERED.dump_json({key: found}))
+    return found
 
 
 def _probe(asked: str, count: int, _: Report) -> Device | None:

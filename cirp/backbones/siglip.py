@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import SiglipModel
 
 from cirp.backbones.pretrained import TransformersBackbone
@@ -11,6 +11,7 @@ from cirp.backbones.pretrained import TransformersBackbone
 class Siglip(TransformersBackbone):
     def __init__(self, folder: Path) -> None:
         super().__init__(SiglipModel, folder)
+        self.model.text_model.encoder.layers[-1].mlp.register_forward_pre_hook(_last_position_alone)
 
     def encode_titles(self, titles: list[str]) -> Tensor:
         # SigLIP learned from lower-case text. It attends to its padding and pools the last position, so none is cut.
@@ -27,3 +28,8 @@ class Siglip(TransformersBackbone):
             part.requires_grad_()
         for part in (vision.encoder.layers[-layers:], vision.post_layernorm, vision.head):
             part.requires_grad_()
+
+
+def _last_position_alone(_layer: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """Only it is pooled, so the last layer's work on the others is never read. Its result is broadcast over them."""
+    return inputs[0][:, -1:]

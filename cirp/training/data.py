@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from cirp.backbones.backbone import Transform
 from cirp.backbones.pixels import read_pixels
@@ -89,7 +88,7 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Batches(Dataset[Batch]):
+class Batches:
     data: TrainingSet
     transform: Transform | None
     settings: TrainSettings
@@ -101,7 +100,7 @@ class Batches(Dataset[Batch]):
         self.schedule = Schedule.of(len(self.data.examples), self.settings)
         self._epoch, self._order = -1, np.arange(0)
 
-    def __getitem__(self, step: int) -> Batch:
+    def of_step(self, step: int) -> Batch:
         joined = self.data.examples[self._rows(step)]
         first, last = (len(joined) * rank // self.ranks for rank in (self.rank, self.rank + 1))
         mine, inputs, found, offset = joined[first:last], {}, [], 0

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.data import DataLoader
 
 from cirp.errors import CirpError
 from cirp.inference import keep_freed_memory
+from cirp.loaders import loaded
 from cirp.training import processes
 from cirp.training.checkpoint import Checkpoint
 from cirp.training.data import Batches
@@ -54,16 +54,10 @@ def run_loop(objective: Objective, batches: Batches, run: Run, run_key: str) -> 
     first_step, saved_at = checkpoint.restore() if checkpoint else 0, time.monotonic()
     writes = processes.rank() == 0
     curves = _curves(folder) if folder and writes else None
-    loader = DataLoader(
-        batches,
-        batch_size=None,
-        sampler=range(first_step, schedule.steps),
-        num_workers=settings.workers if settings.layers else 0,  # a head's inputs are only copied
-        pin_memory=objective.temperature.is_cuda,
-    )
+    workers = settings.workers if settings.layers else 0  # a head's inputs are only copied
 
     run.report("training", first_step, schedule.steps)
-    for batch in loader:
+    for batch in loaded(batches.of_step, range(first_step, schedule.steps), workers, objective.temperature.is_cuda):
         step, done = batch.step, batch.step + 1
         update_start = step - step % settings.accumulation
         update_end = min(update_start + settings.accumulation, schedule.steps)

@@ -63,6 +63,13 @@ def test_a_method_sees_the_chosen_device_alone(with_gpus, device, seen):
     assert seen in with_gpus("V100,A100", "--device", device).stdout
 
 
+def test_a_working_gpu_is_tried_once_until_torch_changes(with_gpus, tmp_path):
+    assert "cuda of ['A100']" in with_gpus("A100").stdout
+    assert "cannot run on it" not in with_gpus("V100").stderr
+    (tmp_path / "torch.py").write_text(FAKE_TORCH.replace("9.9", "10.0"))
+    assert "cannot run on it" in with_gpus("V100").stderr
+
+
 def test_the_paper_profile_refuses_many_devices_without_a_gpu(cli, shop):
     asked = ["run", "--methods", "random", "--datasets", shop, "--profile", "paper", "--devices", 4]
     without = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}

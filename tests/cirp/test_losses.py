@@ -25,7 +25,9 @@ PAIRS = np.array([[0, 1], [1, 2], [3, 0], [4, 5], [1, 0]])
 
 def objective_and_batch(encoder, titles, images, groups, settings):
     data = TrainingSet.of(content_columns(titles, images), np.array(groups))
-    return layers_objective(encoder, data, settings, 0), Batches(data, encoder.backbone.transform, settings, 0)[0]
+    return layers_objective(encoder, data, settings, 0), Batches(data, encoder.backbone.transform, settings, 0).of_step(
+        0
+    )
 
 
 def test_without_momentum_contrast_is_open_clips_loss():
@@ -95,7 +97,7 @@ def test_a_head_is_held_only_on_items_with_one_modality():
         for shift in network.shifts.values():
             shift += torch.tensor([[0, 1], [-1, 0]])  # turns every vector by 45 degrees
     settings = PretrainSettings(hold=3)
-    losses = Objective(network, data, settings)(Batches(data, None, settings, 0)[0], SOFT)
+    losses = Objective(network, data, settings)(Batches(data, None, settings, 0).of_step(0), SOFT)
     assert losses["hold"].item() == pytest.approx(3 * (1 - 0.5**0.5))
 
 

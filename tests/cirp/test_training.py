@@ -135,7 +135,7 @@ def test_accumulating_one_batch_twice_is_one_step_on_it(catalogue):
 
 def test_an_epoch_covers_every_pair_and_processes_split_each_batch(catalogue):
     data, settings = TrainingSet.of(content_columns(catalogue[0], ()), catalogue[2]), PretrainSettings(**QUICK)
-    shares = [Batches(data, None, settings, 0, rank, 3)[step].shown for step in range(3) for rank in range(3)]
+    shares = [Batches(data, None, settings, 0, rank, 3).of_step(step).shown for step in range(3) for rank in range(3)]
     assert sum(map(len, shares)) == 24
     assert {str(pair.tolist()) for share in shares for pair in share} == {str(p.tolist()) for p in data.examples}
 
@@ -144,7 +144,7 @@ def test_pairs_are_drawn_by_their_weights():
     pairs, weights = np.array([[0, 1], [0, 3], [2, 1]]), np.array([3, 100, 1])  # item 3 has no content
     data = TrainingSet.of(content_columns(["a", "b", "c", None], ()), pairs, weights)
     batches = Batches(data, None, PretrainSettings(layers=1), 0)
-    firsts = torch.cat([batches[step].shown[:, 0, 0] for step in range(600)])
+    firsts = torch.cat([batches.of_step(step).shown[:, 0, 0] for step in range(600)])
     assert (firsts == 0).numpy().mean() == pytest.approx(0.75, abs=0.04)
 
 
