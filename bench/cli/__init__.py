@@ -20,6 +20,7 @@ from bench.cli import (
     study,
     tune,
 )
+from bench.runs.environment import spare_the_collector
 from methods.errors import Skip, UserError
 
 app = typer.Typer(
@@ -47,6 +48,7 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
+    spare_the_collector()
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:

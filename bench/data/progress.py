@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
-
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
     """Yield a function that takes the amount done, and the total if it is known."""
+    from rich.console import Console  # most commands read data without a bar
+    from rich.markup import escape
+    from rich.progress import Progress
+
     console = Console(stderr=True)
     if not console.is_terminal:
         console.print(f"{description}...", markup=False, highlight=False, soft_wrap=True)

@@ -12,7 +12,6 @@ from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
-from unittest.mock import patch
 
 from bench.runs.environment import calm_torch
 from bench.runs.jobs import Job, Runner, Stopped
@@ -34,6 +33,8 @@ def joins_cluster() -> bool:
 
 class Cluster(Runner):
     def __init__(self, cpus: int = 1, time_limit: float | None = None) -> None:
+        from unittest.mock import patch  # slow to import, and most commands use no cluster
+
         if find_spec("ray") is None:
             raise UserError("The Ray executor needs Ray. Install it with `pip install ray`.")
         self._cleanup, private = ExitStack(), not joins_cluster()

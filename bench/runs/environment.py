@@ -1,5 +1,7 @@
 """The software and hardware that a result was measured on."""
 
+import atexit
+import gc
 import os
 import platform
 import re
@@ -43,6 +45,12 @@ def hardware() -> str:
     text = f"{os.cpu_count()} cores of {model[1] if model else platform.processor() or platform.machine()}"
     torch = sys.modules.get("torch")
     return f"{text}, {torch.cuda.get_device_name()}" if torch and torch.cuda.is_initialized() else text
+
+
+def spare_the_collector() -> None:
+    """For the command line. Imports make many lasting objects, which Python would search again and again."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # and once more at the end
 
 
 def calm_torch() -> None:

@@ -4,9 +4,6 @@ import sys
 import time
 from typing import Self
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
-
 LOG_SECONDS = 20
 
 
@@ -18,10 +15,15 @@ class Display:
     """The stages of one piece of work. The process that does the work draws them."""
 
     def __init__(self, label: str) -> None:
-        console = Console(stderr=True)
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-        times = TimeElapsedColumn(), TimeRemainingColumn()
-        self._bars = Progress(*columns, *times, console=console, transient=True, disable=not console.is_terminal)
+        from rich import progress  # a command that answers from the cache draws nothing
+        from rich.console import Console
+
+        console, text = Console(stderr=True), progress.TextColumn("{task.description}", markup=False)
+        columns = text, progress.BarColumn(), progress.TaskProgressColumn()
+        times = progress.TimeElapsedColumn(), progress.TimeRemainingColumn()
+        self._bars = progress.Progress(
+            *columns, *times, console=console, transient=True, disable=not console.is_terminal
+        )
         self._stage = self._bars.add_task(label, total=None)
         self._label, self._description = label, ""
         self._began = self._logged = time.monotonic()

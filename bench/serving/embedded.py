@@ -14,6 +14,7 @@ from scipy import sparse
 from bench.runs.progress import say
 from bench.runs.stamps import stamp, written_since
 from bench.runs.watching import images_and_their_folders, packed, state_of, tables_digest, unpacked
+from bench.serving.mapped import load_mapped, save_mapped
 from bench.serving.training import Served
 from methods.cache import Cache
 from methods.context import Context
@@ -21,7 +22,7 @@ from methods.corpus import Array, Interactions, Items
 from methods.embeddings import Embeddings, Matrix
 from methods.fingerprint import PROJECT_PACKAGES, PROJECT_ROOT
 from methods.plan import Plan
-from methods.storage import digest, load_arrays, save_arrays
+from methods.storage import digest
 
 TEXTS = ("titles", "categories", "images", "image_digests")
 
@@ -46,16 +47,16 @@ class EmbeddedFile:
         training = served.training.name if experiment.plan.reads_log else ""
         # One file for each use of a method, so that new orders or settings replace it. It is cleared with the models.
         use = digest(str(experiment.task.source), experiment.setup.profile, experiment.seed, training)
-        self._path = experiment.setup.cache_dir / "models" / f"{experiment.method}-{use}" / "embedded.npz"
+        self._path = experiment.setup.cache_dir / "models" / f"{experiment.method}-{use}" / "embedded.arrow"
 
     def read(self, most_bytes: float = inf) -> Embedded | None:
         """What was written, unless something that it came from has changed."""
         if self._served.experiment.setup.rerun_since:
             return None
-        head = load_arrays(self._path, ["key", "watched", "state"])
+        head = load_mapped(self._path, ["key", "watched", "state"])
         if not head or head["key"] != self._key or head["state"] != state_of(unpacked(head["watched"])):
             return None
-        arrays = load_arrays(self._path) if self._path.stat().st_size <= most_bytes else None
+        arrays = load_mapped(self._path) if self._path.stat().st_size <= most_bytes else None
         if not arrays or (arrays["key"], arrays["state"]) != (head["key"], head["state"]):  # replaced meanwhile
             return None
         if warning := arrays["warning"].item():
@@ -74,9 +75,9 @@ class EmbeddedFile:
             return
         try:
             folder = Cache(experiment.setup.cache_dir).folder("models", self._path.parent.name)
-            for outdated in folder.glob(f"*{self._path.name}"):  # also the parts that interrupted commands left
+            for outdated in folder.glob(f"*{self._path.stem}.*"):  # also the parts that interrupted commands left
                 outdated.unlink(missing_ok=True)
-            save_arrays(self._path, head | {"warning": self._served.warning} | _flattened(embedded))
+            save_mapped(self._path, head | {"warning": self._served.warning} | _flattened(embedded))
         except OSError as error:
             say(f"The cache could not keep the vectors ({error.strerror}), so the next command embeds them again.")
 

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.evaluate.best import search_in_blocks
+from bench.evaluate.best import Search, search_in_blocks
 from bench.evaluate.ranking import reordered
 from bench.evaluate.scoring import Scorer
 from bench.serving.orders import Orders
 from bench.serving.search import UnpreparedScorer, best_entries, quickest_search
 from bench.serving.shop import Shop
+from bench.serving.variants import VariantSearch
 from methods.baskets import marks
 from methods.corpus import CONTENT, Array
 from methods.embeddings import pick_columns
@@ -50,7 +51,7 @@ class Suggester:
     def __init__(self, shop: Shop, few_queries: bool = False) -> None:
         self.shop = shop
         self.scorer = (UnpreparedScorer if few_queries else Scorer)(shop.embeddings, shop.candidates)
-        self._search_vectors = search_in_blocks if few_queries else quickest_search(shop.embeddings)
+        self._few_queries = few_queries
         reads = shop.served.experiment.plan.entry.reads
         # Sparse vectors from the log alone are a table of the pairs that were bought together.
         from_log_alone = bool(reads) and not reads & CONTENT
@@ -111,6 +112,19 @@ class Suggester:
         scores = pick_columns(sparse.csr_array(vectors), used) @ table
         bought = self._training_baskets.bought_with(self._marks(queries))
         return best_entries(scores * pick_columns(bought, self.scorer.scored), count)
+
+    @cached_property
+    def _search_vectors(self) -> Search:
+        embeddings = self.shop.embeddings
+        if self._few_queries:
+            return search_in_blocks
+        if (
+            sparse.issparse(self.scorer.vectors)
+            and sparse.issparse(self.scorer.seed_side)
+            and not embeddings.encode_seeds
+        ):
+            return VariantSearch(self.scorer.vectors)
+        return quickest_search(embeddings)
 
     def _marks(self, queries: Queries) -> sparse.csr_array:
         return marks(queries.owners, queries.seeds, len(self.shop.items))

@@ -54,7 +54,9 @@ def test_the_catalogue_is_embedded_again_after_each_kind_of_change_and_only_then
         "an image": lambda: shutil.copyfile(images[1], images[0]),
         "the code": lambda: code.write_text(code.read_text().replace("len(title)", "2 * len(title)")),
         "the fitted model": lambda: [file.unlink() for file in models.glob("*/centre.npz")],
-        "a damaged file": lambda: [file.write_bytes(file.read_bytes()[:-99]) for file in models.glob("*/embedded.npz")],
+        "a damaged file": lambda: [
+            file.write_bytes(file.read_bytes()[:-99]) for file in models.glob("*/embedded.arrow")
+        ],
         "a cleared cache": lambda: clear(method="lengths"),
     }
     for name, change in changes.items():
@@ -64,7 +66,7 @@ def test_the_catalogue_is_embedded_again_after_each_kind_of_change_and_only_then
     assert not fresh.equals(first)
     assert asking(rerun=True)[1]
     assert asking(overrides={"lengths": {"dim": 3}})[1]
-    assert len(list(models.glob("*/embedded.npz"))) == 1
+    assert len(list(models.glob("*/embedded.arrow"))) == 1
     assert asking(overrides={"lengths": {"dim": 3}}, seed=1)[1]
 
 
@@ -93,7 +95,7 @@ def test_a_full_cache_does_not_cost_the_answer(shop, monkeypatch, capsys):
     def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("bench.serving.embedded.save_arrays", no_room)
+    monkeypatch.setattr("bench.serving.embedded.save_mapped", no_room)
     assert len(Shop.open(Experiment.warm("random", shop, seed=77), print, Assortment(Training.AS_TESTED)).candidates)
     assert "could not keep the vectors (No space" in capsys.readouterr().err
 

@@ -1,0 +1,78 @@
+"""An exact search that shares its work among the variants of a product, such as its sizes and colours."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bench.evaluate.best import search_in_blocks
+from bench.evaluate.scoring import BLOCK_SCORES, Scorer
+from bench.serving.search import best_entries
+from methods.corpus import Array
+from methods.embeddings import best_columns, pick_columns
+from methods.products import DISTINCT_SHARE
+
+FEWEST_QUERIES = 32
+COUNTED_AT_ONCE = 2**23
+
+
+@dataclass(frozen=True)
+class VariantSearch:
+    """For sparse vectors. Variants differ only in their purchases, whose columns are each private to one candidate.
+
+    Neighbouring queries that are equal in all other columns form a group, which is multiplied with the candidates once.
+    Each query then corrects the few scores that its own purchases touch.
+    """
+
+    candidates: sparse.csr_array
+
+    def __call__(self, scorer: Scorer, queries: sparse.csr_array, count: int) -> tuple[Array, Array]:
+        if queries.shape[0] < FEWEST_QUERIES:
+            return search_in_blocks(scorer, queries, count)
+        shared = queries.copy()
+        shared.data[self._is_private[shared.indices]] = 0
+        shared.eliminate_zeros()
+        shared.sort_indices()
+        is_first = np.append(True, np.diff((shared[1:] != shared[:-1]).indptr) > 0)
+        if is_first.mean() > DISTINCT_SHARE:
+            return search_in_blocks(scorer, queries, count)
+
+        corrections = pick_columns(queries, np.flatnonzero(self._is_private)) @ self._private_columns
+        firsts, groups = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        columns, scores = np.empty((len(groups), count), np.int64), np.empty((len(groups), count), np.float32)
+        step = max(8 * BLOCK_SCORES // len(scorer.scored), 1)
+        for start in range(0, len(firsts), step):
+            rows = np.flatnonzero((groups >= start) & (groups < start + step))
+            products = scorer.product(shared[firsts[start : start + step]])
+            columns[rows], scores[rows], is_sure = _best(products, groups[rows] - start, corrections[rows], count)
+            if len(unsure := rows[~is_sure]):
+                columns[unsure], scores[unsure] = search_in_blocks(scorer, queries[unsure], count)
+        return columns, scores
+
+    @cached_property
+    def _is_private(self) -> Array:
+        columns, width = self.candidates.indices, self.candidates.shape[1]
+        pieces = np.split(columns, range(COUNTED_AT_ONCE, len(columns), COUNTED_AT_ONCE))
+        return np.asarray(sum(np.bincount(piece, minlength=width) for piece in pieces)) == 1
+
+    @cached_property
+    def _private_columns(self) -> sparse.csr_array:
+        """As rows."""
+        return pick_columns(self.candidates, np.flatnonzero(self._is_private)).T.tocsr()
+
+
+def _best(products: Array, groups: Array, corrections: sparse.csr_array, count: int) -> tuple[Array, Array, Array]:
+    """Each query's best columns and scores, among its group's leaders and all that it corrects.
+
+    It also marks the answers that are sure. In the others, corrections have sunk so many leaders that a candidate
+    behind the last leader may belong in the answer.
+    """
+    leaders, touched = best_columns(products, 2 * count)[groups], corrections.tocoo()
+    rows = np.append(touched.row, np.repeat(np.arange(len(groups)), leaders.shape[1]))
+    added = np.append(touched.data, np.zeros(leaders.size, np.float32))
+    contenders = sparse.csr_array((added, (rows, np.append(touched.col, leaders))), corrections.shape)
+    contenders.data += products[np.repeat(groups, np.diff(contenders.indptr)), contenders.indices]
+    columns, scores = best_entries(contenders, count)
+    last_leader, bound = leaders[:, -1], products[groups, leaders[:, -1]]
+    return columns, scores, (scores[:, -1] > bound) | ((scores[:, -1] == bound) & (columns[:, -1] <= last_leader))

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from bench.evaluate.scoring import Scorer
+from bench.serving import variants
+from methods import Embeddings
+
+ITEMS, TITLES, COUNT = 120, 20, 5
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("purchases_per_item", [0, 6, 100])
+def test_variants_get_the_best_of_the_plain_product(monkeypatch, seed, purchases_per_item):
+    """Whole numbers make the sums exact, and ties frequent. Many negative corrections force the second search."""
+    monkeypatch.setattr(variants, "BLOCK_SCORES", ITEMS)  # eight titles at a time
+    random = np.random.default_rng(seed)
+    titles = random.integers(-2, 3, (TITLES, 12))[np.sort(random.integers(TITLES, size=ITEMS))]
+    purchases = random.integers(-40, 4, (ITEMS, ITEMS)) * (random.random((ITEMS, ITEMS)) < purchases_per_item / ITEMS)
+    vectors, queries = np.hstack([titles, np.eye(ITEMS)]), np.hstack([titles, purchases])
+    embeddings = Embeddings(sparse.csr_array(vectors), queries=sparse.csr_array(queries), similarity="dot").checked(
+        ITEMS
+    )
+    scorer, multiplied = Scorer(embeddings, np.arange(ITEMS)), []
+    product = scorer.product
+    monkeypatch.setattr(scorer, "product", lambda rows: multiplied.append(rows.shape[0]) or product(rows))
+
+    columns, scores = variants.VariantSearch(scorer.vectors)(scorer, embeddings.queries, COUNT)
+
+    plain = queries @ vectors.T
+    np.testing.assert_array_equal(columns, np.argsort(-plain, axis=1, kind="stable")[:, :COUNT])
+    np.testing.assert_array_equal(scores, np.take_along_axis(plain, columns, axis=1))
+    assert purchases_per_item or sum(multiplied) <= TITLES
