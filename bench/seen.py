@@ -18,7 +18,7 @@ class Seen(BaseModel):
     """The time of the latest purchase, in seconds since 1970, if every basket has a time."""
 
     @classmethod
-    def of(cls, catalogue: Catalogue) -> "Seen":
+    def of(cls, catalogue: Catalogue) -> Seen:
         log = catalogue.interactions
         if not len(log):
             return cls()

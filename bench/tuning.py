@@ -113,11 +113,11 @@ def _existing_config(path: Path) -> dict[str, Any]:
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
         return {name: dict(table) for name, table in tables.items()}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise UserError(f"{path} exists and is not a config file. Choose another name with --to.") from None
 
 
-def _suggest(trial: "optuna.Trial", space: SearchSpace) -> Mapping[str, Any]:
+def _suggest(trial: optuna.Trial, space: SearchSpace) -> Mapping[str, Any]:
     for name, values in space.items():
         if not isinstance(values, Range):
             trial.suggest_categorical(name, list(values))

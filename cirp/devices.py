@@ -2,9 +2,9 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Precision: TypeAlias = Literal["int8", "bf16", "fp32"]
+type Precision = Literal["int8", "bf16", "fp32"]
 """int8 is for embedding titles on a processor. All other work takes it as bf16."""
 
 

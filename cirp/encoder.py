@@ -40,7 +40,7 @@ class Encoder:
     def backbone(self) -> Backbone:
         return load_backbone(self.source).to(self.device)
 
-    def to(self, device: str | torch.device) -> "Encoder":
+    def to(self, device: str | torch.device) -> Encoder:
         self.device = torch.device(device)
         if "backbone" in vars(self):
             self.backbone.to(self.device)
@@ -87,7 +87,7 @@ class Encoder:
             scratch.write_text(json.dumps(config, indent=2), "utf-8")
 
     @classmethod
-    def load(cls, folder: str | Path, device: str | torch.device = "cpu", source: Source | None = None) -> "Encoder":
+    def load(cls, folder: str | Path, device: str | torch.device = "cpu", source: Source | None = None) -> Encoder:
         """An encoder that `save` wrote. Give `source` if the pretrained model has moved since."""
         folder = Path(folder)
         if not (folder / CONFIG_FILE).is_file():

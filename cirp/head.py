@@ -1,7 +1,5 @@
 """A head: a linear map on an encoder's vectors. It starts as their whitening, and is all that a CPU run trains."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

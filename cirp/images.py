@@ -21,7 +21,7 @@ def open_image(source: str | Path | IO[bytes]) -> Image.Image:
             if image.width * image.height > MAX_PIXELS:
                 raise BadImage(too_large)
             return _to_rgb(ImageOps.exif_transpose(image))
-    except (BadImage, MemoryError):
+    except BadImage, MemoryError:
         raise
     except Image.DecompressionBombError:
         raise BadImage(too_large) from None

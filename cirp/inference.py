@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ from cirp.kernels import Layers, arithmetic
 from cirp.loaders import affordable_workers, loaded
 from cirp.vectors import Array, Modality
 
-Advance: TypeAlias = Callable[[int], None]
+type Advance = Callable[[int], None]
 """Hears the number of steps just made."""
 
 BATCH_SIZES: dict[Modality, int] = {"text": 1_024, "image": 8}

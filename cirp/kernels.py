@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -48,7 +48,7 @@ class Bf16Layer:
         return torch.ops.mkldnn._linear_pointwise(inputs.bfloat16(), self.weight, self.bias, "none", [], "")
 
 
-Layers: TypeAlias = dict[Tensor, Int8Layer | Bf16Layer]
+type Layers = dict[Tensor, Int8Layer | Bf16Layer]
 """Linear layers by their weights, each converted and laid out for oneDNN once. Autocast would do so for every batch."""
 
 

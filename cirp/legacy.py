@@ -77,7 +77,7 @@ def load_old_weights(backbone: Backbone, source: Source, folder: Path) -> None:
     for name, weight in load_file(folder / WEIGHTS_FILE).items():
         try:
             _place_of(name, backbone, source.kind, weight).copy_(weight)
-        except (AttributeError, StopIteration, RuntimeError):
+        except AttributeError, StopIteration, RuntimeError:
             raise CirpError(
                 f"The saved weights do not fit {source.label}. Give the source they were tuned from."
             ) from None

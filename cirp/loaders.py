@@ -4,22 +4,23 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 
 from cirp.errors import CirpError
 
-T, Loaded = TypeVar("T"), TypeVar("Loaded")
-
 BATCHES_IN_FLIGHT = 3
 """For each loader: two that wait, and one that is being handed over."""
 
 
-def loaded(load: Callable[[T], Loaded], jobs: Sequence[T], workers: int, pinned: bool) -> Iterator[Loaded]:
+def loaded[T, Loaded](load: Callable[[T], Loaded], jobs: Sequence[T], workers: int, pinned: bool) -> Iterator[Loaded]:
     """`load` of each job, in order. With no `workers` it runs in this process."""
     options: dict[str, Any] = {"num_workers": workers, "pin_memory": pinned, "generator": torch.Generator()}
+    if workers and sys.platform == "linux":
+        # Python's default would import torch again in each loader, and run a script without a main guard again.
+        options["multiprocessing_context"] = "fork"
     for answer in DataLoader(jobs, batch_size=None, collate_fn=partial(_or_error, load), **options):  # type: ignore[arg-type, var-annotated]
         if isinstance(answer, CirpError):
             raise answer
@@ -34,7 +35,7 @@ def affordable_workers(batch_bytes: int) -> int:
     return min(torch.get_num_threads(), room // (BATCHES_IN_FLIGHT * batch_bytes))
 
 
-def _or_error(load: Callable[[T], Loaded], job: T) -> Loaded | CirpError:
+def _or_error[T, Loaded](load: Callable[[T], Loaded], job: T) -> Loaded | CirpError:
     """torch would put a loader's traceback into the message of an error that it raised."""
     try:
         return load(job)

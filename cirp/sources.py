@@ -3,13 +3,13 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from cirp.errors import CirpError, WeightsUnavailable
 from cirp.vectors import MODALITIES, Modality
 
-Kind: TypeAlias = Literal["clip", "blip", "siglip", "sentence", "paired"]
-Layout: TypeAlias = tuple[tuple[str, ...], ...]
+type Kind = Literal["clip", "blip", "siglip", "sentence", "paired"]
+type Layout = tuple[tuple[str, ...], ...]
 """The files that a model needs, as groups of alternatives. The weights come first."""
 
 TINY = "tiny"

@@ -1,13 +1,13 @@
 """An item's vector from those of its title and its image (Eq. 8)."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Modality: TypeAlias = Literal["text", "image"]
+type Array = NDArray[Any]
+type Modality = Literal["text", "image"]
 MODALITIES: tuple[Modality, Modality] = ("text", "image")
 
 

@@ -1,7 +1,5 @@
 """Centring and whitening, which keep a few broad directions from drowning an encoder's fine ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

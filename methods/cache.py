@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ MARKER = ".bundle-bench"
 """The file that makes a folder ours to delete."""
 SHARD_ITEMS = 16_384
 
-Costs: TypeAlias = dict[str, float]
+type Costs = dict[str, float]
 """Seconds by piece of work. An entry stores its own, and those of the entries that it drew on."""
 
 

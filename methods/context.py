@@ -1,14 +1,12 @@
 """What the harness offers a method while it runs."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from cirp.devices import Precision
 from cirp.files import digest_path
@@ -19,7 +17,7 @@ from methods.errors import UserError
 from methods.storage import digest
 from methods.validation import Validation
 
-Report: TypeAlias = Callable[[str, int, int], None]
+type Report = Callable[[str, int, int], None]
 """Hears a stage's description, the steps done and the steps in all."""
 
 

@@ -1,20 +1,18 @@
 """What a method returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from methods.corpus import Array
 from methods.errors import UserError
 
-Matrix: TypeAlias = Any
+type Matrix = Any
 """A 2-D NumPy array or a SciPy sparse matrix."""
 
-Similarity: TypeAlias = Literal["cosine", "dot"]
+type Similarity = Literal["cosine", "dot"]
 
 NORM_ROWS = 16_384
 

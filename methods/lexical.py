@@ -1,7 +1,5 @@
 """TF-IDF in which words that the corpus lacks still count."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

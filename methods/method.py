@@ -1,12 +1,10 @@
 """The plugin contract."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -50,8 +48,8 @@ class Range:
     log: bool = False
 
 
-Presets: TypeAlias = Mapping[Profile, Mapping[str, Any]]
-SearchSpace: TypeAlias = Mapping[str, Range | Sequence[Any]]
+type Presets = Mapping[Profile, Mapping[str, Any]]
+type SearchSpace = Mapping[str, Range | Sequence[Any]]
 
 
 class Method(ABC):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from methods.plan import Plan
 from methods.storage import digest
 from methods.validation import Validation
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class TrainingData:
@@ -27,7 +25,7 @@ class TrainingData:
     validator: Callable[[frozenset[Input]], Validation | None]
 
     @cached_property
-    def for_methods(self) -> "TrainingData":
+    def for_methods(self) -> TrainingData:
         """One protected copy, which a model shares with those that it builds on."""
         validator = self.validator
         return TrainingData(protected(self.corpus), self.key, lru_cache(lambda inputs: protected(validator(inputs))))
@@ -84,7 +82,7 @@ class Model:
         return embeddings, sum(costs.values())
 
 
-def protected(value: T) -> T:
+def protected[T](value: T) -> T:
     """A record whose arrays are read-only. Numbers are copied too, since torch writes through NumPy's flag."""
     if isinstance(value, np.ndarray):
         array: Any = value.view() if value.dtype == object else value.copy()

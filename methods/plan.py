@@ -1,13 +1,11 @@
 """A method with its settings resolved, and the key that its cached work goes by."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_origin
+from typing import Any, Literal, TypeAliasType, get_origin
 
 from pydantic import ValidationError
 
@@ -20,7 +18,7 @@ from methods.method import Method, Profile
 from methods.registry import Entry, Registry
 from methods.storage import digest
 
-Overrides: TypeAlias = Mapping[str, Mapping[str, Any]]
+type Overrides = Mapping[str, Mapping[str, Any]]
 """Settings by method, as `--set` and `--config` give them."""
 
 
@@ -50,7 +48,7 @@ class Plan:
     def config(self) -> dict[str, Any]:
         """The settings that can change a result. A local file or folder appears by its name and content's digest."""
         config = self.method.config
-        choices = {name for name, about in type(config).model_fields.items() if get_origin(about.annotation) is Literal}
+        choices = {name for name, about in type(config).model_fields.items() if _is_choice(about.annotation)}
         values = config.model_dump(mode="json", exclude=set(self.method.incidental))
         return {name: value if name in choices else self._portable(value) for name, value in values.items()}
 
@@ -107,6 +105,12 @@ class Plan:
         if os.path.exists(local := os.path.expanduser(value)):  # noqa: PTH110, PTH111  (Path raises on long text)
             return f"{Path(local).resolve().name}@{digest_path(Path(local))[:12]}"
         return Path(value).name if Path(local).is_absolute() else value
+
+
+def _is_choice(annotation: Any) -> bool:
+    if isinstance(annotation, TypeAliasType):
+        return _is_choice(annotation.__value__)
+    return get_origin(annotation) is Literal
 
 
 def make_plan(

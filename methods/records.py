@@ -3,17 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeAliasType, get_args, get_origin, get_type_hints
 
 from scipy.sparse import csr_array
 
 from methods.context import Context
 from methods.corpus import Array
 
-R = TypeVar("R")
 
-
-def fitted_record(context: Context, name: str, kind: type[R], fit: Callable[[], R]) -> R:
+def fitted_record[R](context: Context, name: str, kind: type[R], fit: Callable[[], R]) -> R:
     """Like `context.fitted`, for a dataclass.
 
     Its fields may be arrays, `csr_array`s, numbers, text, such dataclasses, dictionaries from text to these, or `None`.
@@ -38,6 +36,8 @@ def _restored(kind: Any, path: str, arrays: Mapping[str, Array]) -> Any:
         return None
     if isinstance(kind, UnionType):
         (kind,) = set(get_args(kind)) - {NoneType}
+    if isinstance(kind, TypeAliasType):
+        return _restored(kind.__value__, path, arrays)
     if kind is csr_array:
         data, indices, indptr, shape = (arrays[f"{path}.{part}"] for part in ("data", "indices", "indptr", "shape"))
         return csr_array((data, indices, indptr), shape=tuple(shape))

@@ -1,7 +1,5 @@
 """Finds methods: built-in ones, plugin files and packages' entry points all register the same way."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import re
@@ -13,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TypeVar
 
 from methods.corpus import CONTENT, Input, describe
 from methods.errors import UserError, explain, unknown
@@ -24,8 +21,6 @@ from methods.storage import digest
 ENTRY_POINT_GROUP = "bundle_bench.methods"
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 ENTRIES = "__registered_methods__"
-
-M = TypeVar("M", bound=type[Method])
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Entry:
         return ""
 
 
-def register(
+def register[M: type[Method]](
     name: str,
     *,
     family: Family,

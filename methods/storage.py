@@ -38,5 +38,5 @@ def load_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Arr
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             return {name: stored[name] for name in names or stored.files}
-    except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error):
+    except FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error:
         return None

@@ -19,7 +19,7 @@ NEIGHBOURS = (20, 50, 100, 200, 500)
 CLOSE_ENOUGH = 0.99
 EASE_L2 = 100
 
-Fit = Callable[[], Any]
+type Fit = Callable[[], Any]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Ours:
     fit: Fit
 
     @classmethod
-    def of(cls, method: str, dataset: str, setup: Setup, **fixed: Any) -> "Ours":
+    def of(cls, method: str, dataset: str, setup: Setup, **fixed: Any) -> Ours:
         model = warm_model(method, dataset, setup, **fixed)
         validation, settings = model.context.validation(Input.INTERACTIONS), model.method.settings(model.context)
         fit = partial(model.method.fit, validation.train, **settings)

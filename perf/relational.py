@@ -50,7 +50,7 @@ class Run:
     validation: Validation
 
     @classmethod
-    def start(cls, method: str, setup: Setup, seed: int, **settings: Any) -> "Run":
+    def start(cls, method: str, setup: Setup, seed: int, **settings: Any) -> Run:
         model = warm_model(method, DATASET, setup, seed, **settings)
         validation = model.context.validation(Input.RELATIONS)
         learner = model.method.learner(validation.train, model.context)

@@ -34,7 +34,7 @@ class Workload:
     """Rows of a pair of items, or of one item."""
 
     @classmethod
-    def of(cls, settings: TrainSettings, setup: Setup) -> "Workload":
+    def of(cls, settings: TrainSettings, setup: Setup) -> Workload:
         device, corpus = setup.device.kind, load_corpus("outfits", setup)
         steps = (REPEATS + 1) * ROUND_STEPS[device]
         changes = {"epochs": 1, "precision": floating(setup.device.precision)}

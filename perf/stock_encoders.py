@@ -18,7 +18,7 @@ from cirp.sources import SENTENCE_MODEL, SIGLIP_MODEL
 from methods.device import Device
 from methods.threads import thread_pool
 
-Stock = Callable[[list[str], int], Tensor]
+type Stock = Callable[[list[str], int], Tensor]
 """A library's vectors for some titles or image files, in batches of some size."""
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def check_method(
-    shared: "Options",
+    shared: Options,
     name: Annotated[str, typer.Argument(help="The method's name.")],
 ) -> None:
     """Run the contract tests on a method."""

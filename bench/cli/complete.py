@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def complete(
-    shared: "Options",
+    shared: Options,
     dataset: options.Dataset,
     method: options.Method,
     items: Annotated[str | None, Option(help="A partial bundle: item ids, with commas.")] = None,

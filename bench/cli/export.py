@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def export(
-    shared: "Options",
+    shared: Options,
     dataset: options.Dataset,
     method: options.Method,
     to: Annotated[Path, Option(help="The .npz or .parquet file to write.")],

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+from annotationlib import Format
 from collections.abc import Callable, Iterable
 from inspect import Signature, signature
 from pathlib import Path
@@ -44,7 +45,7 @@ def _shared(
     rerun: Annotated[bool, Option("--rerun", help="Ignore stored results and fitted models.")] = False,
     data_dir: DataDir = None,
     cache_dir: CacheDir = None,
-) -> "Options":
+) -> Options:
     return {
         "profile": profile,
         "overrides": _overrides(set_ or ()),
@@ -63,7 +64,9 @@ def _shared(
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the options of `_shared`, which it receives as its first argument."""
-    own, shared = list(signature(command).parameters.values())[1:], signature(_shared).parameters
+    # `Options` is not imported here, so that `--help` stays quick.
+    own = list(signature(command, annotation_format=Format.FORWARDREF).parameters.values())[1:]
+    shared = signature(_shared, annotation_format=Format.FORWARDREF).parameters
 
     def run(**given: Any) -> None:
         command(_shared(**{name: given.pop(name) for name in shared}), **given)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def propose(
-    shared: "Options",
+    shared: Options,
     dataset: options.Dataset,
     method: options.Method,
     size: Annotated[int, Option(help="Products in a bundle.")] = 3,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def report(
-    shared: "Options",
+    shared: Options,
     dataset: options.Dataset,
     to: Annotated[Path, Option(help="The .html file to write.")],
     out: options.Out = options.DEFAULT_OUT,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def run(
-    shared: "Options",
+    shared: Options,
     datasets: options.Datasets,
     methods: Annotated[str, Option("--methods", "--method", help="Names, families or all, with commas.")] = "",
     settings: Annotated[str, Option(help="warm, cold or supervised, with commas.")] = "warm,cold",
@@ -52,7 +52,7 @@ def run(
     raise typer.Exit(1 if failed or nowhere else 0)
 
 
-def _print_tables(results: "pd.DataFrame") -> None:
+def _print_tables(results: pd.DataFrame) -> None:
     from tabulate import tabulate
 
     from bench.report.markup import metric_label

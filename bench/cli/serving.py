@@ -17,7 +17,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it e
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def show(table: "pd.DataFrame", as_json: bool, to: Path | None, for_reading: "pd.DataFrame") -> None:
+def show(table: pd.DataFrame, as_json: bool, to: Path | None, for_reading: pd.DataFrame) -> None:
     if to:
         typer.echo(f"Wrote {len(table):,} rows to {to}.", err=as_json)
     if as_json:

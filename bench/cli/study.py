@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def study(
-    shared: "Options",
+    shared: Options,
     name: Annotated[str, typer.Argument(help="ablation, cold, pruning, similarity, projection, cases or all.")],
     datasets: options.Datasets,
     seed: options.Seed = 0,

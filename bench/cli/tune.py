@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @options.with_shared_options
 def tune(
-    shared: "Options",
+    shared: Options,
     method: options.Method,
     dataset: options.Dataset,
     trials: Annotated[int, Option(help="How many in all. A repeated call resumes the search.")] = 20,

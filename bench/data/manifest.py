@@ -35,7 +35,7 @@ class Manifest(BaseModel):
     interactions: TableOptions = TableOptions()
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Manifest:
         path = folder / MANIFEST
         if not path.is_file():
             return cls()

@@ -3,16 +3,13 @@
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import TypeVar
 
 from bench.data.progress import progress_bar
 
-Result = TypeVar("Result")
 
-
-def in_parallel(
+def in_parallel[Result](
     work: Callable[[str], Result], keys: Sequence[str], description: str, workers: int | None = None
-) -> Generator[tuple[str, Result], None, None]:
+) -> Generator[tuple[str, Result]]:
     """Yield each key with its result, as they finish. Closing the generator abandons the keys not yet started."""
     if not keys:
         return

@@ -19,7 +19,7 @@ def recorded_files(folder: Path) -> dict[str, str]:
     """Each recorded file's digest. Without a readable record, nothing is the harness's own."""
     try:
         return dict(json.loads((folder / RECORD).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 

@@ -1,7 +1,5 @@
 """Pictures. Each PNG carries a digest of what it shows, so that it is drawn only when that changes."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable
 from dataclasses import dataclass

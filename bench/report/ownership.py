@@ -48,7 +48,7 @@ def _recorded(store: Store) -> dict[str, list[str]]:
     if (store.root / RECORD).is_file():
         try:
             return dict(json.loads((store.root / RECORD).read_bytes()))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return {}
     if not any(store.root.glob("*/**/*.json")):
         return {}

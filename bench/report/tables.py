@@ -21,7 +21,7 @@ class Score:
     at_floor: bool
 
     @classmethod
-    def of(cls, standings: Standings, row: Row, metric: str, with_spread: bool = False) -> "Score":
+    def of(cls, standings: Standings, row: Row, metric: str, with_spread: bool = False) -> Score:
         tested = metric == HEADLINE and standings.has_leader
         return cls(
             row.mean(metric),

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock
 from pydantic import ValidationError
@@ -17,7 +17,6 @@ from bench.results.records import FORMAT_VERSION, Board, Record, Result, Study
 from cirp.files import atomic_path
 from methods.storage import digest
 
-R = TypeVar("R", bound=Record)
 BOARD_FILE = "_board.json"
 
 
@@ -54,7 +53,7 @@ def write_file(path: Path, content: str | bytes) -> None:
             scratch.write_bytes(data)
 
 
-def read_record(path: Path, kind: type[R]) -> R:
+def read_record[R: Record](path: Path, kind: type[R]) -> R:
     cure = "It was left as it is. Restore it, or move it away to have it made again."
     try:
         fields = json.loads(path.read_bytes())

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from bench.runs.environment import calm_torch
 from bench.runs.jobs import Job, Runner, Stopped
@@ -19,7 +19,6 @@ from bench.runs.worker import Worker
 from methods.cache import Busy
 from methods.errors import UserError
 
-T = TypeVar("T")
 RETRIES = 2
 BUSY_SECONDS = 3
 TOKEN = secrets.token_hex(32)
@@ -62,7 +61,7 @@ class Cluster(Runner):
             )
         return slots
 
-    def map(self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
+    def map[T](self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
         import ray
 
         for gpus in {job.gpus for job in jobs}:
@@ -109,7 +108,7 @@ class Cluster(Runner):
         }
 
 
-def _attempt(job: Job[T], time_limit: float | None) -> T | Stopped | Busy | OSError:
+def _attempt[T](job: Job[T], time_limit: float | None) -> T | Stopped | Busy | OSError:
     if real_home := os.environ.get("BENCH_REAL_HOME"):
         os.environ["HOME"] = real_home
     calm_torch()

@@ -58,4 +58,4 @@ def calm_torch() -> None:
     # Its threads spin while they wait, which is tens of times slower once another job takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     # torch-geometric sets this off. The torch that removes the function is ruled out in pyproject.toml.
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+    warnings.filterwarnings("ignore", "`torch.jit.script` is (deprecated|not supported)")

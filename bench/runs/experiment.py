@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar, Unpack
+from typing import Unpack
 
 from bench.protocol.trial import Trial
 from bench.runs.jobs import Job
@@ -15,8 +15,6 @@ from methods.context import Report
 from methods.model import Model, TrainingData
 from methods.plan import Plan
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Experiment:
@@ -26,7 +24,7 @@ class Experiment:
     seed: int = 0
 
     @classmethod
-    def warm(cls, method: str, dataset: str | Path, seed: int = 0, **options: Unpack[Options]) -> "Experiment":
+    def warm(cls, method: str, dataset: str | Path, seed: int = 0, **options: Unpack[Options]) -> Experiment:
         """The experiment that `run` scores in the warm setting."""
         setup = make_setup(**options)
         method = setup.registry[method.lower()].name
@@ -46,11 +44,11 @@ class Experiment:
             return 0
         return min(max(plan.method.max_gpus for plan in self.plan.family_tree), self.setup.device.count)
 
-    def job(self, work: Callable[["Experiment", Report], T]) -> Job[T]:
+    def job[T](self, work: Callable[[Experiment, Report], T]) -> Job[T]:
         """`work` on this experiment, for a runner."""
         return Job(self.label, partial(work, self), self.setup.cache_dir, self.gpus)
 
-    def do(self, work: Callable[["Experiment", Report], T]) -> T:
+    def do[T](self, work: Callable[[Experiment, Report], T]) -> T:
         with self.setup.runner() as runner:
             return runner.call(self.job(work))
 

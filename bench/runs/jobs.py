@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from bench.runs.progress import Display
 from cirp.files import NO_ROOM, atomic_path
@@ -16,13 +15,12 @@ from methods.context import Report
 from methods.errors import Skip, UserError, explain
 from methods.storage import digest
 
-T = TypeVar("T")
 Stopped = Skip | UserError
 LOCAL_PATH = re.compile(r"(?<![\w.:/])(?:[A-Za-z]:\\|/)(?:[^\s/\\'\":]+[/\\])+")
 
 
 @dataclass(frozen=True)
-class Job(Generic[T]):
+class Job[T]:
     label: str
     work: Callable[[Report], T]
     cache_dir: Path
@@ -53,7 +51,7 @@ class Runner(ABC):
     """Runs jobs in other processes, so that a crash costs only the job at hand."""
 
     @abstractmethod
-    def map(self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
+    def map[T](self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
         """Each job's position and answer, as they finish."""
 
     @abstractmethod
@@ -63,7 +61,7 @@ class Runner(ABC):
         """How many jobs can run at once, if each takes this many GPUs."""
         return 1
 
-    def call(self, job: Job[T]) -> T:
+    def call[T](self, job: Job[T]) -> T:
         ((_, answer),) = self.map([job])
         if isinstance(answer, Skip):
             raise UserError(f"{job.label} cannot run: {answer}")

@@ -79,7 +79,7 @@ class Setup:
             self._plans[method] = plan
         return self._plans[method]
 
-    def with_settings(self, method: str, **settings: Any) -> "Setup":
+    def with_settings(self, method: str, **settings: Any) -> Setup:
         return replace(self, overrides={**self.overrides, method: {**self.overrides.get(method, {}), **settings}})
 
     @contextmanager

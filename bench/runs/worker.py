@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
@@ -18,7 +17,6 @@ from bench.runs.environment import calm_torch
 from bench.runs.jobs import Job, Runner, Stopped
 from methods.errors import UserError
 
-T = TypeVar("T")
 WATCH_SECONDS = 0.2
 
 
@@ -35,7 +33,7 @@ class Worker(Runner):
         }
         self._pool: ProcessPoolExecutor | None = None
 
-    def map(self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
+    def map[T](self, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T | Stopped]]:
         for position, job in enumerate(jobs):
             answer = self._attempt(job)
             if isinstance(answer, UserError):
@@ -48,7 +46,7 @@ class Worker(Runner):
             self._pool.shutdown(kill_workers=True)
             self._pool = None
 
-    def _attempt(self, job: Job[T]) -> T | Stopped:
+    def _attempt[T](self, job: Job[T]) -> T | Stopped:
         if self._pool is None:
             self._pool = ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),), env=self._environment)
         try:

@@ -24,7 +24,7 @@ from methods.context import Report
 from methods.corpus import Array
 from methods.errors import UserError
 
-Bundles = Path | str | Mapping[str, Iterable[str]]
+type Bundles = Path | str | Mapping[str, Iterable[str]]
 """The path of a table with `bundle_id` and `item_id`, or each bundle's item ids under its name."""
 MOST_ROWS, MOST_COMPLEMENTS = 20_000_000, 100
 FEW_BUNDLES = 4
@@ -41,7 +41,7 @@ class Request:
     @classmethod
     def read(
         cls, items: str | Iterable[str] | None, bundles: Bundles | None, every_item: bool, k: int, complements: bool
-    ) -> "Request":
+    ) -> Request:
         if k < 1:
             raise UserError(f"k is {k}. Ask for 1 or more completions.")
         if complements and k > MOST_COMPLEMENTS:

@@ -35,7 +35,7 @@ def load_mapped(path: Path, names: Iterable[str] | None = None) -> dict[str, Arr
             row = pa.ipc.open_file(file).get_batch(0)
         row.validate(full=True)
         return {name: _array(row.field(name), row[name][0].as_buffer()) for name in names or row.schema.names}
-    except (OSError, LookupError, TypeError, ValueError, pa.ArrowException):
+    except OSError, LookupError, TypeError, ValueError, pa.ArrowException:
         return None
 
 

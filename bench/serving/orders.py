@@ -49,7 +49,7 @@ class Orders:
     customers: Array
 
     @classmethod
-    def of(cls, log: Interactions, products: Array) -> "Orders":
+    def of(cls, log: Interactions, products: Array) -> Orders:
         """`products` are the log's numbers of the items that become the columns."""
         contents = marks(log.baskets, log.items, max(log.items.max(initial=0), products.max()) + 1)
         customers = np.zeros(contents.shape[0], dtype=np.int64)

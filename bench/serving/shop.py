@@ -24,7 +24,7 @@ from methods.corpus import Array, Interactions, Items
 from methods.embeddings import Embeddings
 from methods.errors import UserError
 
-Stock = Path | str | Iterable[str]
+type Stock = Path | str | Iterable[str]
 """The path of a table with the column `item_id`, or the ids."""
 LIGHT_BYTES = 2**30
 
@@ -40,7 +40,7 @@ class Assortment:
     @classmethod
     def read(
         cls, experiment: Experiment, training: Training, in_stock: Stock | None, new_items: str | Path | None = None
-    ) -> "Assortment":
+    ) -> Assortment:
         if isinstance(in_stock, Path | str):
             in_stock = read_table(Path(in_stock), ["item_id"], catalogue=True)["item_id"]
         stock = None if in_stock is None else clean_ids(pd.Series(words(in_stock), dtype=str)).to_numpy(object)
@@ -72,7 +72,7 @@ class Shop:
     """Each one's position in the catalogue. New items follow its end."""
 
     @classmethod
-    def stored(cls, experiment: Experiment, assortment: Assortment) -> "Shop | None":
+    def stored(cls, experiment: Experiment, assortment: Assortment) -> Shop | None:
         """From the cache alone, if that is light work. No method fits or embeds, so any process may call this."""
         served = Served(experiment, assortment.training)
         if assortment.new_items is None and (whole := EmbeddedFile(served).read(LIGHT_BYTES)):
@@ -80,7 +80,7 @@ class Shop:
         return None
 
     @classmethod
-    def open(cls, experiment: Experiment, report: Report, assortment: Assortment, seeds: Array | None = None) -> "Shop":
+    def open(cls, experiment: Experiment, report: Report, assortment: Assortment, seeds: Array | None = None) -> Shop:
         """For a job. Where the ids of all `seeds` are known beforehand, only they and the stock are embedded."""
         served = Served(experiment, assortment.training)
         file = EmbeddedFile(served) if assortment.new_items is None else None
@@ -96,11 +96,11 @@ class Shop:
         return cls._of(served, embedded, in_stock, needed)
 
     @classmethod
-    def _of_whole(cls, served: Served, whole: Embedded, assortment: Assortment) -> "Shop":
+    def _of_whole(cls, served: Served, whole: Embedded, assortment: Assortment) -> Shop:
         return cls._of(served, whole, _in_stock(assortment, whole.item_ids), np.arange(len(whole.items)))
 
     @classmethod
-    def _of(cls, served: Served, embedded: Embedded, in_stock: Array, positions: Array) -> "Shop":
+    def _of(cls, served: Served, embedded: Embedded, in_stock: Array, positions: Array) -> Shop:
         candidates = np.flatnonzero(np.isin(positions, in_stock) & embedded.embeddings.present)
         if not len(candidates):
             raise UserError(

@@ -33,10 +33,10 @@ class Ranking:
     scores: Array
 
     @classmethod
-    def empty(cls, queries: int, width: int) -> "Ranking":
+    def empty(cls, queries: int, width: int) -> Ranking:
         return cls(np.full((queries, width), -1), np.zeros((queries, width)))
 
-    def first(self, count: int, kept: Array) -> "Ranking":
+    def first(self, count: int, kept: Array) -> Ranking:
         """The first `count` places among those that are `kept`."""
         places, first = np.cumsum(kept, axis=1) - 1, Ranking.empty(len(kept), count)
         query, column = np.nonzero(kept & (places < count))

@@ -27,7 +27,7 @@ class Training(Enum):
     WITH_BUNDLES = auto()
 
     @classmethod
-    def of(cls, as_tested: bool, with_bundles: bool) -> "Training":
+    def of(cls, as_tested: bool, with_bundles: bool) -> Training:
         if as_tested and with_bundles:
             raise UserError("The tested model has seen no bundles. Give --as-tested or --with-bundles, not both.")
         return cls.AS_TESTED if as_tested else cls.WITH_BUNDLES if with_bundles else cls.ALL_ORDERS

@@ -1,11 +1,11 @@
 """The studies that compare scores: ablation, cold start and pruning."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from bench.results.records import Claim
 from bench.studies.lab import Lab, claim_beats, claim_higher, design
 
-Findings: TypeAlias = tuple[list[dict[str, Any]], list[Claim]]
+type Findings = tuple[list[dict[str, Any]], list[Claim]]
 
 BEATS_WHITENING = "Relational training beats whitening alone (our control, not the paper's)"
 MARGINAL = 0.05

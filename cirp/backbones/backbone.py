@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from PIL import Image
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from cirp.vectors import Modality
 
-Transform: TypeAlias = Callable[[Image.Image], Tensor]
+type Transform = Callable[[Image.Image], Tensor]
 """From an image to a model's input. It holds no weights, so that loader processes can have copies."""
 
 LONGEST_TITLE = 2_000

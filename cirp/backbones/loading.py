@@ -18,7 +18,7 @@ def load_backbone(source: Source) -> Backbone:
         backbone("text", ["a title", "and a longer one"])
         if backbone.transform and not torch.is_tensor(backbone.transform(Image.new("RGB", (64, 48)))):
             raise TypeError("its images have no fixed size")
-    except (CirpError, MemoryError):
+    except CirpError, MemoryError:
         raise
     except Exception as error:  # Four libraries raise many kinds of error on a model that is not of their kind.
         cause = " ".join(str(error).split())[:300]

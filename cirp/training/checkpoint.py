@@ -34,7 +34,7 @@ class Checkpoint:
         try:
             with safe_open(self.path, "pt") as file:
                 about = file.metadata()
-        except (FileNotFoundError, SafetensorError):
+        except FileNotFoundError, SafetensorError:
             return 0
         if about["run"] != self.run_key:
             raise CirpError(f"'{self.path}' is from a run with other data or settings. Delete it, or use a new folder.")

@@ -30,7 +30,7 @@ class TrainingSet:
     """For training a head: the vector that it starts from, for each of `contents`."""
 
     @classmethod
-    def of(cls, columns: dict[Modality, Array], groups: Array, weights: Array | None = None) -> "TrainingSet":
+    def of(cls, columns: dict[Modality, Array], groups: Array, weights: Array | None = None) -> TrainingSet:
         """The examples among `groups`, which are rows of items, whose items all have some content."""
         usable = ((columns["text"] != "") | (columns["image"] != ""))[groups].all(axis=1)
         used = np.flatnonzero(np.bincount(groups[usable].ravel()))
@@ -55,7 +55,7 @@ class Schedule:
     steps: int
 
     @classmethod
-    def of(cls, examples: int, settings: TrainSettings) -> "Schedule":
+    def of(cls, examples: int, settings: TrainSettings) -> Schedule:
         batch_size = min(settings.batch_size, examples)
         epoch_steps = math.ceil(examples / batch_size)
         if settings.max_steps:

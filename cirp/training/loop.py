@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from cirp.training.data import Batches
 from cirp.training.objective import Objective
 from cirp.vectors import Array, Modality
 
-Encode: TypeAlias = Callable[[Modality, list[str]], Array]
+type Encode = Callable[[Modality, list[str]], Array]
 
 SOFT_RAMP_EPOCHS = 2
 LOG_EVERY = 10

@@ -1,7 +1,5 @@
 """Hu, Koren and Volinsky, "Collaborative filtering for implicit feedback datasets" (2008), through `implicit`."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np

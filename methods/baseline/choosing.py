@@ -1,10 +1,8 @@
 """What the textbook models of baskets share: settings that are chosen on validation queries, and tables of pairs."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -14,7 +12,7 @@ from methods import Context, Corpus, Embeddings, Input, Items, Method, MethodCon
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Settings: TypeAlias = dict[str, Any]
+type Settings = dict[str, Any]
 """A config's values with no `None` left, as arguments for a `fit` function."""
 
 

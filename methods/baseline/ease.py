@@ -1,7 +1,5 @@
 """Steck, "Embarrassingly shallow autoencoders for sparse data" (2019)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Deshpande and Karypis, "Item-based top-N recommendation algorithms" (2004), with an asymmetric cosine."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """Association rules with one item on each side: Agrawal, Imieliński and Swami (1993)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """CIRP: a multimodal encoder, pre-trained so that related items lie close."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Literal

@@ -22,7 +22,7 @@ class Purchases:
     """The corpus's id of item 1, item 2 and so on."""
 
     @classmethod
-    def numbered(cls, users: Array, ids: Array) -> "Purchases":
+    def numbered(cls, users: Array, ids: Array) -> Purchases:
         """Leaves out the users with one row, who relate no two items."""
         useful = np.bincount(users)[users] > 1
         if not useful.any():

@@ -23,7 +23,7 @@ class RecboleMethod(EarlyStopped):
     def changes(self) -> dict[str, Any]:
         return {}
 
-    def settings(self, device: str = "cpu", seed: int = 0) -> "Settings":
+    def settings(self, device: str = "cpu", seed: int = 0) -> Settings:
         from methods.relational.adapter import make_settings
 
         return make_settings(self.model, self.changes(), self.config, device, seed)

@@ -36,7 +36,7 @@ class Preset(RecboleMethod):
         self.adjust(learner)
         return learner
 
-    def adjust(self, learner: "RecboleLearner") -> None:
+    def adjust(self, learner: RecboleLearner) -> None:
         """Make the changes that RecBole has no setting for."""
 
 
@@ -86,7 +86,7 @@ class LightGcn(Preset):
     def purchases(self, corpus: Corpus) -> data.Purchases:
         return data.graph_as_purchases(strongest(corpus.relations, self.config.neighbours))
 
-    def adjust(self, learner: "RecboleLearner") -> None:
+    def adjust(self, learner: RecboleLearner) -> None:
         """RecBole's graph joins users to items. With one table for both, each half of it is the item graph."""
         learner.model.user_embedding = learner.model.item_embedding
 

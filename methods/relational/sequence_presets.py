@@ -53,7 +53,7 @@ class SequencePreset(presets.Preset):
         sizes = {"embedding_size": config.dim, "MAX_ITEM_LIST_LENGTH": config.max_length}
         return {**sizes, "loss_type": "CE" if config.loss == "softmax" else "BPR", "dropout_prob": config.dropout}
 
-    def adjust(self, learner: "RecboleLearner") -> None:
+    def adjust(self, learner: RecboleLearner) -> None:
         from methods.learning.pairwise import adam
 
         config, vectors = self.config, learner.model.item_embedding.weight
@@ -87,7 +87,7 @@ class Caser(SequencePreset):
         window = min(self.config.window, self.config.max_length)
         return {**super().changes(), "MAX_ITEM_LIST_LENGTH": window, "reg_weight": 0}
 
-    def adjust(self, learner: "RecboleLearner") -> None:
+    def adjust(self, learner: RecboleLearner) -> None:
         from torch.nn import init
 
         super().adjust(learner)
@@ -120,7 +120,7 @@ class Gru4Rec(SequencePreset):
     def changes(self) -> dict[str, Any]:
         return {**super().changes(), "hidden_size": self.config.hidden, "num_layers": self.config.layers}
 
-    def adjust(self, learner: "RecboleLearner") -> None:
+    def adjust(self, learner: RecboleLearner) -> None:
         from torch.nn import init
 
         super().adjust(learner)
@@ -163,7 +163,7 @@ class SasRec(SequencePreset):
         dropouts = {"hidden_dropout_prob": config.dropout, "attn_dropout_prob": config.dropout}
         return {**super().changes(), **sizes, **dropouts, "n_heads": config.heads}
 
-    def adjust(self, learner: "RecboleLearner") -> None:
+    def adjust(self, learner: RecboleLearner) -> None:
         from torch.nn import init
 
         from methods.learning.pairwise import BceLoss

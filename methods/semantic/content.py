@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -25,7 +24,7 @@ class Contents:
     keys: Array
 
     @classmethod
-    def of(cls, items: Items, modality: Modality) -> "Contents":
+    def of(cls, items: Items, modality: Modality) -> Contents:
         if modality == "text":
             return cls(modality, items.titles, items.titles)
         return cls(modality, items.images, items.image_digests)
@@ -33,10 +32,10 @@ class Contents:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Array) -> "Contents":
+    def __getitem__(self, rows: Array) -> Contents:
         return Contents(self.modality, self.values[rows], self.keys[rows])
 
-    def cached(self, context: Context, space: str, compute: Callable[["Contents"], Array]) -> Array:
+    def cached(self, context: Context, space: str, compute: Callable[[Contents], Array]) -> Array:
         """A row for each content. `compute` gets those that the cache lacks."""
         return context.by_content(f"{space} {self.modality}", self.keys.tolist(), lambda rows: compute(self[rows]))
 
@@ -44,7 +43,7 @@ class Contents:
         return context.progress("encoding titles" if self.modality == "text" else "encoding images", len(self))
 
 
-Encoding: TypeAlias = Callable[[Contents], Array]
+type Encoding = Callable[[Contents], Array]
 """Gives a unit vector for each content, and zeros for a damaged image."""
 
 

@@ -1,7 +1,5 @@
 """CLIP and BLIP, fine-tuned on the corpus's own titles and images."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 

@@ -1,7 +1,5 @@
 """Pretrained encoders, as published."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar, Literal

@@ -1,7 +1,5 @@
 """What the trained encoders share: fit once, and train a head on the vectors that another method has cached."""
 
-from __future__ import annotations
-
 import sys
 import time
 from abc import abstractmethod

@@ -94,6 +94,15 @@ def test_a_folder_named_by_a_bare_word_counts_by_its_content(plugin, tmp_path, m
     assert keys[1][1] == keys[2][1]  # `encoder = "clip"` names a method, whatever folders there are
 
 
+@pytest.mark.parametrize("annotation", ["Literal['clip']", "Tower"])
+def test_a_choice_never_names_a_folder(plugin, tmp_path, monkeypatch, annotation):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clip").mkdir()
+    file = plugin("mine", NOISE, f"class Config(MethodConfig):\n    tower: {annotation} = 'clip'")
+    file.write_text("from typing import Literal\ntype Tower = Literal['clip']\n" + file.read_text())
+    assert plan("mine", plugins=[file]).config == {"tower": "clip"}
+
+
 def test_a_plugin_cannot_change_what_the_next_method_sees(plugin, shop, tmp_path):
     shuffles = plugin("shuffles", f"np.random.default_rng(0).shuffle(corpus.interactions.items)\n{NOISE}")
     # As torch.from_numpy does, this writes through NumPy's flag.

@@ -23,7 +23,7 @@ def saved(image, form="PNG", **options):
         saved(Image.fromarray(GREYS)),
         saved(Image.fromarray(GREYS.astype(np.uint16) * 257)),
         saved(Image.fromarray(LOOK).convert("CMYK"), "TIFF"),
-        saved(Image.fromarray(LOOK).quantize(64)),
+        saved(Image.fromarray(GREYS).convert("P")),
     ],
     ids=["grey", "16-bit", "cmyk", "palette"],
 )

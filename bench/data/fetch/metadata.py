@@ -84,7 +84,7 @@ def parse_product(line: bytes) -> Product | None:
         url = record.get("imUrl") or next(iter(record.get("imageURLHighRes") or record.get("image") or []), "")
         title = html.unescape(record.get("title") or "")
         return Product(*map(_text, (record["asin"], title, category_text(paths), url)))
-    except (ValueError, SyntaxError, TypeError, AttributeError, KeyError, RecursionError, MemoryError):
+    except ValueError, SyntaxError, TypeError, AttributeError, KeyError, RecursionError, MemoryError:
         return None
 
 
@@ -110,5 +110,5 @@ def _is_whole(path: Path) -> bool:
     try:
         with gzip.open(path) as file:
             return sum(map(len, iter(lambda: file.read(1 << 20), b""))) > 0
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         return False

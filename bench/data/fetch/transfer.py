@@ -6,15 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic, sleep
-from typing import TypeVar
 
 import httpx
 from filelock import FileLock
 
 from bench.data.progress import progress_bar
 from bench.errors import DataError
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class Downloader:
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
         )
 
-    def __enter__(self) -> "Downloader":
+    def __enter__(self) -> Downloader:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -106,7 +103,7 @@ class Downloader:
             self._retry(attempt, size)
         partial.replace(target)
 
-    def _retry(self, attempt: Callable[[], Result], progress: Callable[[], int] = lambda: 0) -> Result:
+    def _retry[Result](self, attempt: Callable[[], Result], progress: Callable[[], int] = lambda: 0) -> Result:
         """An attempt that gets a megabyte further than any before it does not count as a failure."""
         failures, furthest = 0, progress()
         while True:

@@ -55,14 +55,14 @@ class Column:
         """Of the distinct values."""
         return float((positions(clean_ids(self.distinct), known) >= 0).mean()) if len(self.distinct) else 0.0
 
-    def is_constant_within(self, groups: "Column", share: float = MOST) -> bool:
+    def is_constant_within(self, groups: Column, share: float = MOST) -> bool:
         """Whether most groups that have several of its values have the same one throughout."""
         both = self.given & groups.given
         spans = pd.Series(self.codes[both]).groupby(groups.codes[both]).agg(["min", "max", "size"])
         spans = spans[spans["size"] > 1]
         return spans.empty or (spans["min"] == spans["max"]).mean() >= share
 
-    def groups_like(self, other: "Column") -> bool:
+    def groups_like(self, other: Column) -> bool:
         """Whether the two differ in spelling alone."""
         return np.array_equal(self.codes, other.codes)
 

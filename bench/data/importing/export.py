@@ -8,8 +8,8 @@ from bench.data.importing.names import FLAGS, Columns
 from bench.data.options import ReadOptions
 from bench.errors import DataError
 
-Files = Path | Sequence[Path] | None
-Names = str | Sequence[str] | None
+type Files = Path | Sequence[Path] | None
+type Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def _copy(path: Path, folder: Path) -> str:
             return ""
         content = path.read_bytes()
         image = open_image(io.BytesIO(content))
-    except (BadImage, OSError):
+    except BadImage, OSError:
         return ""
     store_picture(image, folder / picture_name(content))
     return picture_name(content)

@@ -7,7 +7,7 @@ from functools import cache
 
 from bench.data.tables.header import header_key, usual_keys
 
-Columns = dict[str, list[str]]
+type Columns = dict[str, list[str]]
 """The headers that give each column, by the keys of `FLAGS`. An empty list leaves it unused."""
 
 FLAGS = {

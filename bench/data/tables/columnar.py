@@ -30,5 +30,5 @@ def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
             cells = pc.binary_join(cells.cast(pa.list_(pa.string())), " > ")
         return pc.replace_substring_regex(cells.cast(pa.string()), "\r\n?", "\n")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:
         return pa.nulls(len(cells), pa.string())

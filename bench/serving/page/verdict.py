@@ -43,7 +43,7 @@ class Verdict:
     gain: Gain | None
 
     @classmethod
-    def of(cls, standings: Standings) -> "Verdict":
+    def of(cls, standings: Standings) -> Verdict:
         board = standings.board
         k = next((k for k in CUT_OFFS if tells_methods_apart(board, f"recall@{k}")), 1)
         metric = f"recall@{k}"

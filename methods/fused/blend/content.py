@@ -1,7 +1,5 @@
 """What blend reads from an item's title, category and image."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate

@@ -1,7 +1,5 @@
 """blend's dense form: factors of its scores among some landmark items, extended to all other items."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ A truncated SVD minimises the error over all pairs, so it smooths away the few h
 Here those pairs count more, as in Hu, Koren and Volinsky's weighted alternating least squares (2008).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The head predicts relations from content, and so gives them to items that have none."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

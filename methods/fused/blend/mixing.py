@@ -1,7 +1,5 @@
 """Learns how much each part counts, on validation queries."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The fitted blend: an item vector and a query vector whose product is the weighted sum of the parts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,10 +1,8 @@
 """A part is one signal, written as a product of vectors. Parts side by side add their scores."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -49,7 +47,7 @@ class Part:
         return (pick_columns(right, used) @ pick_columns(left, used).T).toarray().T
 
 
-Parts: TypeAlias = dict[str, Part]
+type Parts = dict[str, Part]
 
 
 def mean_scores(part: Part, queries: Queries, candidates: Array) -> Array:

@@ -1,7 +1,5 @@
 """What blend learns from a log."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

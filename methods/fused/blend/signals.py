@@ -1,7 +1,5 @@
 """All that blend knows of items, each piece fitted when it is first needed and then kept in the cache."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

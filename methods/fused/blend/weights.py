@@ -1,7 +1,5 @@
 """How much each part counts, for candidates that were sold and for new ones."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass

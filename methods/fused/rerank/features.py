@@ -1,7 +1,5 @@
 """What the ranker knows of a query and a candidate."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,11 +1,9 @@
 """Trains the ranker on blend's shortlists for validation queries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -19,7 +17,7 @@ from methods.fused.blend.signals import Rehearsal
 from methods.fused.rerank.config import RerankConfig
 from methods.fused.rerank.features import Evidence
 
-Callback: TypeAlias = Callable[..., None]
+type Callback = Callable[..., None]
 
 BLOCK = 1024
 FURTHER_QUERIES = 6000
