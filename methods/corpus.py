@@ -1,9 +1,11 @@
 """What a method is given: items to embed, and the corpus that it may train on."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-type Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 class Input(StrEnum):

@@ -1,18 +1,20 @@
 """What a method returns."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from methods.corpus import Array
 from methods.errors import UserError
 
-type Matrix = Any
+Matrix: TypeAlias = Any
 """A 2-D NumPy array or a SciPy sparse matrix."""
 
-type Similarity = Literal["cosine", "dot"]
+Similarity: TypeAlias = Literal["cosine", "dot"]
 
 NORM_ROWS = 16_384
 

@@ -28,7 +28,7 @@ class SplitMatrix:
     """It has a row for each thin column."""
 
     @classmethod
-    def of(cls, matrix: sparse.csr_array) -> SplitMatrix:
+    def of(cls, matrix: sparse.csr_array) -> "SplitMatrix":
         # In slices, because the index arrays of a whole large matrix would take several times its memory.
         slices = [slice(start, start + SPLIT_ROWS) for start in range(0, matrix.shape[0], SPLIT_ROWS)]
         tallies = [np.unique(matrix[rows].indices, return_counts=True) for rows in slices]

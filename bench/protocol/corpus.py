@@ -18,7 +18,7 @@ from methods.corpus import Array, Corpus, Interactions, Items, Relations
 from methods.storage import digest
 
 LARGEST_BUNDLE = 1_000
-type HashImages = Callable[[Array], list[str]]
+HashImages = Callable[[Array], list[str]]
 
 
 @dataclass(frozen=True)
