@@ -52,13 +52,17 @@ class Plan:
         values = config.model_dump(mode="json", exclude=set(self.method.incidental))
         return {name: value if name in choices else self._portable(value) for name, value in values.items()}
 
+    @property
+    def choices(self) -> dict[str, str]:
+        """All that the result depends on besides code: the settings, and what the method resolves them to."""
+        return {"settings": digest(self.config), **({} if isinstance(self._resolved, Skip) else self._resolved)}
+
     @cached_property
     def depends_on(self) -> dict[str, str]:
         """All that the key covers, under names that can tell a user what has changed."""
         found: dict[str, str] = {}
         for plan in self.family_tree:
-            resolved = {} if isinstance(plan._resolved, Skip) else plan._resolved
-            parts = {"code": plan.code, "settings": digest(plan.config), **resolved}
+            parts = {"code": plan.code, **plan.choices}
             found |= {f"the {part} of {plan.name}": value for part, value in parts.items()}
         return found
 

@@ -83,9 +83,14 @@ class EmbeddedFile:
 
 
 def _key(served: Served) -> str:
-    # Parsing all the code that reads data would take longer than the answer, so any edit of it counts.
+    # Parsing the project's code would take longer than the answer, so any edit of it counts.
     code = [stamp(str(path)) for package in PROJECT_PACKAGES for path in sorted((PROJECT_ROOT / package).rglob("*.py"))]
-    return digest(served.experiment.plan.key, tables_digest(served.experiment.task), code)
+    plans = [(plan.name, plan.choices, _plugin_code(plan)) for plan in served.experiment.plan.family_tree]
+    return digest(plans, tables_digest(served.experiment.task), code)
+
+
+def _plugin_code(plan: Plan) -> str:
+    return "" if type(plan.method).__module__.partition(".")[0] in PROJECT_PACKAGES else plan.code
 
 
 def _fitted_files(plan: Plan, context: Context) -> Iterator[Path]:
