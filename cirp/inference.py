@@ -30,6 +30,8 @@ BATCH_SIZES: dict[Modality, int] = {"text": 1_024, "image": 8}
 """In tokens, and in images. They suit a processor's caches."""
 GPU_BATCH_SIZES: dict[Modality, int] = {"text": 512, "image": 64}
 """In titles, and in images."""
+GPU_BATCH_CHARACTERS = 2**17
+"""Long titles get smaller batches, so that they fit a small GPU's memory."""
 FEWEST_FOR_LOADERS = 4
 """Batches. Fewer are done before the processes have started."""
 MOST_STREAMS = 8
@@ -115,13 +117,21 @@ def _batches(backbone: Backbone, modality: Modality, contents: Sequence[str]) ->
     if modality == "image":
         return _cut(range(len(contents)), size)
     if not on_processor:
-        return _cut(sorted(range(len(contents)), key=lambda place: -len(contents[place])), size)
+        return list(_longest_first(contents, size))
     by_length = defaultdict(list)
     for places in _cut(range(len(contents)), COUNTED_AT_ONCE):
         counts = backbone.token_counts([contents[place][:LONGEST_TITLE] for place in places])
         for place, count in zip(places, counts, strict=True):
             by_length[count].append(place)
     return [batch for count, group in by_length.items() for batch in _cut(group, max(1, size // max(count, 1)))]
+
+
+def _longest_first(titles: Sequence[str], most: int) -> Iterator[Sequence[int]]:
+    places, start = sorted(range(len(titles)), key=lambda place: -len(titles[place])), 0
+    while start < len(places):
+        size = min(most, GPU_BATCH_CHARACTERS // (1 + len(titles[places[start]][:LONGEST_TITLE])))
+        yield places[start : start + size]
+        start += size
 
 
 def _cut(places: Sequence[int], size: int) -> list[Sequence[int]]:

@@ -48,9 +48,9 @@ class Plan:
     def config(self) -> dict[str, Any]:
         """The settings that can change a result. A local file or folder appears by its name and content's digest."""
         config = self.method.config
-        choices = {name for name, about in type(config).model_fields.items() if _is_choice(about.annotation)}
+        literals = {name for name, about in type(config).model_fields.items() if _is_choice(about.annotation)}
         values = config.model_dump(mode="json", exclude=set(self.method.incidental))
-        return {name: value if name in choices else self._portable(value) for name, value in values.items()}
+        return {name: value if name in literals else self._portable(value) for name, value in values.items()}
 
     @property
     def choices(self) -> dict[str, str]:

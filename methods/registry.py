@@ -15,7 +15,7 @@ from pathlib import Path
 from methods.corpus import CONTENT, Input, describe
 from methods.errors import UserError, explain, unknown
 from methods.fingerprint import script_digest
-from methods.method import Family, Method
+from methods.method import Family, Method, MethodConfig
 from methods.storage import digest
 
 ENTRY_POINT_GROUP = "bundle_bench.methods"
@@ -145,6 +145,9 @@ def script_methods() -> tuple[tuple[Entry, ...], dict[str, str]]:
     found, problems = [], {}
     for name, entry in latest.items():
         try:
+            # pydantic builds a config on its first use, which would change the digest.
+            for config in (MethodConfig, entry.method.Config):
+                config.model_rebuild()
             found.append(replace(entry, script_code=script_digest(entry.method)))
         except Exception as error:
             problems[name] = f"cannot be sent to the worker process ({explain(error)}). Put it in a plugin file."

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from bench.runs.setup import Setup
+from cirp.loaders import loaded
 from cirp.settings import PAPER_CIRP, PretrainSettings
 from cirp.sources import Source
 from cirp.vectors import Array
@@ -41,8 +41,7 @@ def _plain_step_seconds(workload: Workload) -> list[float]:
 
     def train(tell: Callable[[int], None]) -> None:
         batches = workload.examples.reshape(-1, settings.batch_size, 2)
-        loader = DataLoader(batches, None, num_workers=settings.workers, collate_fn=read, pin_memory=device == "cuda")  # type: ignore[arg-type]
-        for done, (pixels, tokens) in enumerate(loader, 1):
+        for done, (pixels, tokens) in enumerate(loaded(read, list(batches), settings.workers, device == "cuda"), 1):
             plain.step(pixels.to(device, non_blocking=True), tokens.to(device, non_blocking=True))
             tell(done)
 

@@ -10,10 +10,10 @@ import torch
 from PIL import Image
 from sentence_transformers import SentenceTransformer
 from torch import Tensor
-from torch.utils.data import DataLoader
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer, BlipForImageTextRetrieval
 
 from cirp.devices import floating
+from cirp.loaders import loaded
 from cirp.sources import SENTENCE_MODEL, SIGLIP_MODEL
 from methods.device import Device
 from methods.threads import thread_pool
@@ -96,13 +96,13 @@ class StockEncoders:
 
     def _pixels(self, files: list[str], size: int, transform: Callable[[Image.Image], Tensor]) -> Iterator[Tensor]:
         """A GPU leaves the cores free for loader processes. Where they run the model too, threads are quicker."""
+        batches = [files[at : at + size] for at in range(0, len(files), size)]
         if self.device.kind == "cuda":
-            read, cores = partial(_read, transform), torch.get_num_threads()
-            yield from DataLoader(files, size, num_workers=cores, collate_fn=read, pin_memory=True)  # type: ignore[arg-type]
+            yield from loaded(partial(_read, transform), batches, torch.get_num_threads(), pinned=True)
         else:
             with thread_pool() as pool:
-                for at in range(0, len(files), size):
-                    yield torch.stack(list(pool.map(lambda file: transform(Image.open(file)), files[at : at + size])))
+                for batch in batches:
+                    yield torch.stack(list(pool.map(lambda file: transform(Image.open(file)), batch)))
 
 
 def _read(transform: Callable[[Image.Image], Tensor], files: list[str]) -> Tensor:

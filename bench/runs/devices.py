@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import time
 from contextlib import closing, suppress
 from functools import partial
 from importlib.util import find_spec
@@ -27,6 +28,7 @@ from methods.storage import digest
 GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 """Of NVIDIA, WSL and AMD. Without a driver there is no need to import torch, which takes seconds."""
 REMEMBERED = TypeAdapter(dict[str, Device])
+REMEMBERED_SECONDS = 600
 
 
 def find_device(asked: str, count: int, on_cluster: bool, cache_dir: Path) -> Device:
@@ -61,17 +63,19 @@ def visible_gpus(asked: str) -> dict[str, str]:
 
 
 def _probe_once(job: Job[Device | None], asked: str) -> Device | None:
-    """Starting torch on a GPU takes seconds, so a GPU that works is remembered for later commands of this shell."""
+    """Starting torch on a GPU takes seconds, so a GPU that works is remembered for this shell's next commands."""
     shell, torch = psutil.Process().parent() or psutil.Process(), find_spec("torch")
     here = platform.node(), shell.pid, shell.create_time(), os.environ.get("CUDA_VISIBLE_DEVICES")
     key = digest(asked, job.gpus, here, stamp(str(torch and torch.origin)))
     file = Cache(job.cache_dir).folder("devices", "last") / "device.json"
     with suppress(FileNotFoundError, ValidationError):
-        if found := REMEMBERED.validate_json(file.read_bytes()).get(key):
+        is_recent = time.time() - file.stat().st_mtime < REMEMBERED_SECONDS
+        if is_recent and (found := REMEMBERED.validate_json(file.read_bytes()).get(key)):
             return found
     with closing(Worker(environment=visible_gpus(asked))) as worker:
         if found := worker.call(job):
-            write_file(file, REMEMBERED.dump_json({key: found}))
+            with suppress(OSError):  # a full cache must not stop a command that only reads it
+                write_file(file, REMEMBERED.dump_json({key: found}))
     return found
 
 

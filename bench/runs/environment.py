@@ -50,7 +50,7 @@ def hardware() -> str:
 def spare_the_collector() -> None:
     """For the command line. Imports make many lasting objects, which Python would search again and again."""
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)  # and once more at the end
+    atexit.register(gc.freeze)  # spares the last search, when Python exits
 
 
 def calm_torch() -> None:

@@ -66,7 +66,8 @@ def _settle_in(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
     os.dup2(2, 1)  # standard output is for the command's answer, whatever a method prints
     sys.stdout = sys.stderr
-    multiprocessing.set_start_method(None, force=True)  # methods get the platform's default, and not loky's
+    # For methods that start processes. Only a forked one has a plugin file's code, and only Linux forks safely.
+    multiprocessing.set_start_method("fork" if sys.platform == "linux" else None, force=True)
     calm_torch()
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 

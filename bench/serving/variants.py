@@ -31,14 +31,14 @@ class VariantSearch:
         if queries.shape[0] < FEWEST_QUERIES:
             return search_in_blocks(scorer, queries, count)
         shared = queries.copy()
-        shared.data[self._is_private[shared.indices]] = 0
+        shared.data[np.isin(shared.indices, self._private)] = 0
         shared.eliminate_zeros()
         shared.sort_indices()
         is_first = np.append(True, np.diff((shared[1:] != shared[:-1]).indptr) > 0)
         if is_first.mean() > DISTINCT_SHARE:
             return search_in_blocks(scorer, queries, count)
 
-        corrections = pick_columns(queries, np.flatnonzero(self._is_private)) @ self._private_columns
+        corrections = pick_columns(queries, self._private) @ self._private_columns
         firsts, groups = np.flatnonzero(is_first), np.cumsum(is_first) - 1
         columns, scores = np.empty((len(groups), count), np.int64), np.empty((len(groups), count), np.float32)
         step = max(8 * BLOCK_SCORES // len(scorer.scored), 1)
@@ -51,15 +51,18 @@ class VariantSearch:
         return columns, scores
 
     @cached_property
-    def _is_private(self) -> Array:
-        columns, width = self.candidates.indices, self.candidates.shape[1]
+    def _private(self) -> Array:
+        """The columns that one candidate alone uses."""
+        columns = self.candidates.indices
         pieces = np.split(columns, range(COUNTED_AT_ONCE, len(columns), COUNTED_AT_ONCE))
-        return np.asarray(sum(np.bincount(piece, minlength=width) for piece in pieces)) == 1
+        tallies = [np.unique_counts(piece) for piece in pieces]
+        used, places = np.unique(np.concatenate([tally.values for tally in tallies]), return_inverse=True)
+        return used[np.bincount(places, np.concatenate([tally.counts for tally in tallies])) == 1]
 
     @cached_property
     def _private_columns(self) -> sparse.csr_array:
         """As rows."""
-        return pick_columns(self.candidates, np.flatnonzero(self._is_private)).T.tocsr()
+        return pick_columns(self.candidates, self._private).T.tocsr()
 
 
 def _best(products: Array, groups: Array, corrections: sparse.csr_array, count: int) -> tuple[Array, Array, Array]:

@@ -63,10 +63,13 @@ def test_a_method_sees_the_chosen_device_alone(with_gpus, device, seen):
     assert seen in with_gpus("V100,A100", "--device", device).stdout
 
 
-def test_a_working_gpu_is_tried_once_until_torch_changes(with_gpus, tmp_path):
+def test_a_working_gpu_is_tried_once_until_torch_changes_or_time_passes(with_gpus, tmp_path):
     assert "cuda of ['A100']" in with_gpus("A100").stdout
-    assert "cannot run on it" not in with_gpus("V100").stderr
+    assert "cuda of ['V100']" in with_gpus("V100").stdout
     (tmp_path / "torch.py").write_text(FAKE_TORCH.replace("9.9", "10.0"))
+    assert "cannot run on it" in with_gpus("V100").stderr
+    assert "cuda of ['A100']" in with_gpus("A100").stdout
+    os.utime(f"{os.environ['BENCH_CACHE_DIR']}/devices/last/device.json", (0, 0))
     assert "cannot run on it" in with_gpus("V100").stderr
 
 

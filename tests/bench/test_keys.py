@@ -186,6 +186,17 @@ def test_two_datasets_of_one_name_do_not_mix(shop, tmp_path, capsys):
     assert "differ from this run in their data" in capsys.readouterr().err
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_plugin_can_hand_its_own_code_to_other_processes(plugin, shop, tmp_path):
+    body = """
+from concurrent.futures import ProcessPoolExecutor
+with ProcessPoolExecutor(1) as pool:
+    return Embeddings(pool.submit(Plugin.noise).result()[items.ids])
+"""
+    file = plugin("pooled", body, "def noise():\n    return np.random.default_rng(0).normal(size=(9999, 8))")
+    assert bench.run("pooled", shop, settings="warm", plugins=[file], out=tmp_path)["status"].tolist() == ["ok"]
+
+
 def test_a_method_of_a_script_runs(shop, tmp_path):
     script = f"""
 import bench, numpy as np
@@ -207,12 +218,12 @@ class Locked(Method):
     def embed(self, corpus, items, context):
         return LOCK
 
-for WIDTH in (4, 32, 32):
+for WIDTH in (4, 4, 32, 32):
     print(bench.run("inline,random", {str(shop)!r}, settings="warm")["ndcg@20"].tolist())
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, env=os.environ)
-    narrow, wide, _ = map(json.loads, done.stdout.splitlines())
+    narrow, _, wide, _ = map(json.loads, done.stdout.splitlines())
     assert np.isclose(*wide)
     assert not np.isclose(*narrow)
-    assert "nothing is computed" in done.stderr
+    assert done.stderr.count("nothing is computed") == 2
     assert "'locked' cannot be sent to the worker process" in done.stderr

@@ -31,3 +31,13 @@ def test_variants_get_the_best_of_the_plain_product(monkeypatch, seed, purchases
     np.testing.assert_array_equal(columns, np.argsort(-plain, axis=1, kind="stable")[:, :COUNT])
     np.testing.assert_array_equal(scores, np.take_along_axis(plain, columns, axis=1))
     assert purchases_per_item or sum(multiplied) <= TITLES
+
+
+def test_the_width_of_hashed_vectors_costs_nothing():
+    items = np.arange(ITEMS)
+    columns = np.stack([items // 6, 2**40 - 1 - items], axis=1)  # a title, and a column of its own
+    vectors = sparse.csr_array((np.ones(2 * ITEMS), columns.ravel(), 2 * np.arange(ITEMS + 1)), (ITEMS, 2**40))
+    scorer = Scorer(Embeddings(vectors, similarity="dot").checked(ITEMS), items)
+    best, scores = variants.VariantSearch(scorer.vectors)(scorer, scorer.vectors, 7)
+    np.testing.assert_array_equal(best[:, 0], items)
+    np.testing.assert_array_equal(scores, [[2, 1, 1, 1, 1, 1, 0]] * ITEMS)

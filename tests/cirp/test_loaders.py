@@ -1,4 +1,4 @@
-"""The path that feeds a GPU its images, with the processor in the GPU's place."""
+"""The paths that feed a GPU, with the processor in its place."""
 
 import numpy as np
 import pytest
@@ -30,3 +30,11 @@ def test_a_loaders_error_comes_without_its_traceback(encoder, catalogue, monkeyp
     with pytest.raises(CirpError) as caught:
         encoder.encode("image", [*catalogue[1], "absent.png"])
     assert "Traceback" not in str(caught.value)
+
+
+def test_a_gpus_batches_hold_each_title_once_within_both_limits():
+    titles = ["x" * length for length in np.random.default_rng(0).choice([0, 20, 400, 1000], 3000)]
+    batches = list(inference._longest_first(titles, 512))
+    assert sorted(place for batch in batches for place in batch) == list(range(3000))
+    assert max(map(len, batches)) == 512
+    assert all(len(batch) * len(titles[batch[0]]) <= inference.GPU_BATCH_CHARACTERS for batch in batches)
