@@ -21,7 +21,7 @@ def loaded[T, Loaded](load: Callable[[T], Loaded], jobs: Sequence[T], workers: i
     if workers and sys.platform == "linux":
         # Python's default would import torch again in each loader, and run a script without a main guard again.
         options["multiprocessing_context"] = "fork"
-    for answer in DataLoader(jobs, batch_size=None, collate_fn=partial(_or_error, load), **options):  # type: ignore[arg-type, var-annotated]
+    for answer in DataLoader(jobs, batch_size=None, collate_fn=partial(_or_error, load), **options):  # type: ignore[arg-type]
         if isinstance(answer, CirpError):
             raise answer
         yield answer

@@ -116,7 +116,7 @@ class Context:
             fit(folder)
             return {"digest": digest_path(folder)}
 
-        self._once(name, make, lambda stored: folder.is_dir() and stored["digest"] == digest_path(folder))
+        self._once(name, make, lambda stored: folder.is_dir() and str(stored["digest"]) == digest_path(folder))
         return folder
 
     def by_content(self, space: str, keys: Sequence[str], compute: Callable[[Array], Array]) -> Array:

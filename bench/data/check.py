@@ -53,7 +53,7 @@ def measure(dataset: Dataset, *, open_images: bool = True) -> Figures:
         has["image"] &= ~damaged
         if damaged.any():
             ids = examples(catalogue.item_ids[damaged])
-            notes.append(f"The image is damaged or too large for {count(damaged.sum(), 'item')}: {ids}.")
+            notes.append(f"The image is damaged or too large for {count(int(damaged.sum()), 'item')}: {ids}.")
     return Figures(
         name=f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name,
         items=len(corpus),

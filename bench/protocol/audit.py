@@ -119,7 +119,7 @@ def audit(log: Interactions, bundles: pd.DataFrame, item_count: int) -> Audit:
         else:
             log, found = comparison.without_every_repeat(widespread[-1])
             repeated[found] = every_repeat = True
-    return Audit(log, Removal(bundles=repeated.sum(), rows=rows - len(log), every_repeat=every_repeat), unresolved)
+    return Audit(log, Removal(bundles=repeated.sum(), rows=rows - len(log), every_repeat=every_repeat), unresolved)  # type: ignore[arg-type]
 
 
 def all_earlier(log: Interactions, bundles: pd.DataFrame) -> bool:
@@ -220,7 +220,7 @@ class _Comparison:
 def _effective_number(draws: Array) -> float:
     """Kish's effective sample size: identical bundles, and a basket that was drawn twice, are no further evidence."""
     counts = np.unique(draws, return_counts=True)[1]
-    return float(len(draws) ** 2 / max((counts**2).sum(), 1))
+    return float(len(draws) ** 2 / max((counts**2).sum(), 1))  # type: ignore[operator]
 
 
 def _share(marks: pd.Series) -> float:

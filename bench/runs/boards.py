@@ -27,7 +27,7 @@ def board_of(setup: Setup, task: Task) -> Board:
             return {"watched": packed(watched), "state": state_of(watched), "board": packed([_board_json(task)])}
 
     def unchanged(stored: dict[str, Array]) -> bool:
-        return stored["state"] == state_of(unpacked(stored["watched"]))
+        return str(stored["state"]) == state_of(unpacked(stored["watched"]))
 
     cache = Cache(setup.cache_dir, setup.rerun_since)
     stored = cache.arrays(cache.folder("tables", name) / "board.npz", make, unchanged)

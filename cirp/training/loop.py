@@ -68,8 +68,9 @@ def run_loop(objective: Objective, batches: Batches, run: Run, run_key: str) -> 
 
         with nullcontext() if done == update_end or model is objective else model.no_sync():
             losses = model(batch, soft_weight)
+            total: Any = sum(losses.values())
             # DDP takes the mean over processes, while their shares add up.
-            (sum(losses.values()) * processes.count() / (update_end - update_start)).backward()
+            (total * processes.count() / (update_end - update_start)).backward()
 
         if step % LOG_EVERY == 0 or done == schedule.steps:
             values = processes.gather(torch.stack(list(losses.values())).detach()[None]).sum(0)
