@@ -14,6 +14,8 @@ from bench.runs.task import make_tasks
 from methods import Corpus
 
 REPEATS = 3
+SETTLE_SECONDS = 0.3
+"""A library's threads spin for a while after their work, which would slow whatever is timed next."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def now() -> float:
 
 
 def seconds_of(work: Callable[[], object]) -> float:
+    time.sleep(SETTLE_SECONDS)
     began = now()
     work()
     return now() - began
