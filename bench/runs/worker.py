@@ -29,6 +29,8 @@ class Worker(Runner):
             # loky replaces a worker that has grown by 300 MB, which importing torch alone does.
             "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
             "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),  # fewer page faults
+            # After a product, NumPy's threads spin for 2 to this power cycles. The usual 28 slows the next step.
+            "OPENBLAS_THREAD_TIMEOUT": os.environ.get("OPENBLAS_THREAD_TIMEOUT", "16"),
             **(environment or {}),
         }
         self._pool: ProcessPoolExecutor | None = None
