@@ -17,13 +17,15 @@ STAND_IN = Path(__file__).with_name("stand_in_encoder.py")
 WITH_STAND_IN = ["--plugin", str(STAND_IN), "--set", 'blend.encoders=["stand-in"]']
 COMMANDS = [
     "data check shop",
-    "run --datasets shop --methods cooccurrence,itemknn,rules,tfidf --settings warm",
-    "run --datasets shop --methods cooccurrence,itemknn,rules,tfidf --settings warm",
+    "run --datasets shop --methods popularity,cooccurrence,itemknn,rules,tfidf --settings warm",
+    "run --datasets shop --methods popularity,cooccurrence,itemknn,rules,tfidf --settings warm",
     "leaderboard",
     "compare rules tfidf --dataset shop",
     "complete --dataset shop --method tfidf --items 1,2001",
     "complete --dataset shop --method tfidf --items 1,2001",
     "export --dataset shop --method tfidf --to tfidf.parquet",
+    "propose --dataset shop --method rules --to proposed.csv",
+    "report --dataset shop --to report.html",
     "run --datasets shop --methods blend --settings warm",
     "run --datasets shop --methods rerank --settings warm",
     "complete --dataset shop --method rerank --items 1,2001 --as-tested",

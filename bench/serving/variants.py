@@ -1,4 +1,4 @@
-"""An exact search that shares its work among the variants of a product, such as its sizes and colours."""
+"""A search, exact up to rounding, that shares its work among the variants of a product, such as its sizes and colours."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from bench.evaluate.best import search_in_blocks
+from bench.evaluate.ranking import TIE
 from bench.evaluate.scoring import BLOCK_SCORES, Scorer
 from bench.serving.search import best_entries
 from methods.corpus import Array
-from methods.embeddings import best_columns, pick_columns
+from methods.embeddings import best_columns, pick_columns, row_norms
 from methods.products import DISTINCT_SHARE
 
 FEWEST_QUERIES = 32
@@ -34,7 +35,8 @@ class VariantSearch:
         shared.data[np.isin(shared.indices, self._private)] = 0
         shared.eliminate_zeros()
         shared.sort_indices()
-        is_first = np.append(True, np.diff((shared[1:] != shared[:-1]).indptr) > 0)
+        # Some processors round a product by its row's place, so equal titles may differ by what counts as a tie.
+        is_first = np.append(True, row_norms(shared[1:] - shared[:-1]) > TIE * row_norms(shared[1:]))
         if is_first.mean() > DISTINCT_SHARE:
             return search_in_blocks(scorer, queries, count)
 

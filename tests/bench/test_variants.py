@@ -41,3 +41,19 @@ def test_the_width_of_hashed_vectors_costs_nothing():
     best, scores = variants.VariantSearch(scorer.vectors)(scorer, scorer.vectors, 7)
     np.testing.assert_array_equal(best[:, 0], items)
     np.testing.assert_array_equal(scores, [[2, 1, 1, 1, 1, 1, 0]] * ITEMS)
+
+
+@pytest.mark.parametrize(("noise", "products"), [(1e-7, TITLES), (1e-4, ITEMS)])
+def test_only_variants_that_differ_by_rounding_share_their_product(monkeypatch, noise, products):
+    random = np.random.default_rng(0)
+    titles = random.normal(size=(TITLES, 64)).repeat(ITEMS // TITLES, axis=0)
+    vectors = titles * (1 + noise * random.normal(size=titles.shape))
+    scorer, multiplied = Scorer(Embeddings(sparse.csr_array(vectors)).checked(ITEMS), np.arange(ITEMS)), []
+    product = scorer.product
+    monkeypatch.setattr(scorer, "product", lambda rows: multiplied.append(rows.shape[0]) or product(rows))
+
+    _, scores = variants.VariantSearch(scorer.vectors)(scorer, scorer.vectors, 9)
+
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    np.testing.assert_allclose(scores, -np.sort(-unit @ unit.T)[:, :9], atol=2e-6)
+    assert sum(multiplied) == products
