@@ -68,10 +68,18 @@ def _settle_in(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
     os.dup2(2, 1)  # standard output is for the command's answer, whatever a method prints
     sys.stdout = sys.stderr
-    # For methods that start processes. Only a forked one has a plugin file's code, and only Linux forks safely.
+    # For methods that start processes. Only a forked one has a plugin file's code.
     multiprocessing.set_start_method("fork" if sys.platform == "linux" else None, force=True)
+    if sys.platform == "linux":
+        os.register_at_fork(after_in_child=_use_one_torch_thread)
     calm_torch()
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _use_one_torch_thread() -> None:
+    """A forked process lacks the threads that an earlier method started, and torch would wait for them forever."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
 
 
 def _end_with(parent: int) -> None:

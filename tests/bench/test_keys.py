@@ -189,12 +189,16 @@ def test_two_datasets_of_one_name_do_not_mix(shop, tmp_path, capsys):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 def test_a_plugin_can_hand_its_own_code_to_other_processes(plugin, shop, tmp_path):
     body = """
+import torch
 from concurrent.futures import ProcessPoolExecutor
+torch.set_num_threads(2)
+Plugin.noise()
 with ProcessPoolExecutor(1) as pool:
     return Embeddings(pool.submit(Plugin.noise).result()[items.ids])
 """
-    file = plugin("pooled", body, "def noise():\n    return np.random.default_rng(0).normal(size=(9999, 8))")
-    assert bench.run("pooled", shop, settings="warm", plugins=[file], out=tmp_path)["status"].tolist() == ["ok"]
+    file = plugin("pooled", body, "def noise():\n    import torch\n    return torch.rand(99_999, 8).exp().numpy()")
+    results = bench.run("pooled", shop, settings="warm", plugins=[file], out=tmp_path, time_limit=60)
+    assert results["status"].tolist() == ["ok"]
 
 
 def test_a_method_of_a_script_runs(shop, tmp_path):

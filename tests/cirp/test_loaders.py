@@ -37,4 +37,5 @@ def test_a_gpus_batches_hold_each_title_once_within_both_limits():
     batches = list(inference._longest_first(titles, 512))
     assert sorted(place for batch in batches for place in batch) == list(range(3000))
     assert max(map(len, batches)) == 512
-    assert all(len(batch) * len(titles[batch[0]]) <= inference.GPU_BATCH_CHARACTERS for batch in batches)
+    padded = [len(batch) * max(len(titles[place]) for place in batch) for batch in batches]
+    assert max(padded) <= inference.GPU_BATCH_CHARACTERS
