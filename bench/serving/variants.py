@@ -1,4 +1,4 @@
-"""A search, exact up to rounding, that shares its work among the variants of a product, such as its sizes and colours."""
+"""A search that shares its work among a product's variants, such as its sizes. It is exact up to rounding."""
 
 from dataclasses import dataclass
 from functools import cached_property
