@@ -69,9 +69,11 @@ def _settle_in(parent: int) -> None:
     os.dup2(2, 1)  # standard output is for the command's answer, whatever a method prints
     sys.stdout = sys.stderr
     # For methods that start processes. Only a forked one has a plugin file's code.
-    multiprocessing.set_start_method("fork" if sys.platform == "linux" else None, force=True)
     if sys.platform == "linux":
+        multiprocessing.set_start_method("fork", force=True)
         os.register_at_fork(after_in_child=_use_one_torch_thread)
+    else:
+        multiprocessing.set_start_method(None, force=True)  # the platform's default, and not loky's
     calm_torch()
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 

@@ -9,6 +9,14 @@ from methods import Embeddings
 ITEMS, TITLES, COUNT = 120, 20, 5
 
 
+def counting_scorer(embeddings, monkeypatch):
+    """A scorer, and a list that gets the number of rows of each of its products."""
+    scorer, multiplied = Scorer(embeddings, np.arange(ITEMS)), []
+    product = scorer.product
+    monkeypatch.setattr(scorer, "product", lambda rows: multiplied.append(rows.shape[0]) or product(rows))
+    return scorer, multiplied
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("purchases_per_item", [0, 6, 100])
 def test_variants_get_the_best_of_the_plain_product(monkeypatch, seed, purchases_per_item):
@@ -21,9 +29,7 @@ def test_variants_get_the_best_of_the_plain_product(monkeypatch, seed, purchases
     embeddings = Embeddings(sparse.csr_array(vectors), queries=sparse.csr_array(queries), similarity="dot").checked(
         ITEMS
     )
-    scorer, multiplied = Scorer(embeddings, np.arange(ITEMS)), []
-    product = scorer.product
-    monkeypatch.setattr(scorer, "product", lambda rows: multiplied.append(rows.shape[0]) or product(rows))
+    scorer, multiplied = counting_scorer(embeddings, monkeypatch)
 
     columns, scores = variants.VariantSearch(scorer.vectors)(scorer, embeddings.queries, COUNT)
 
@@ -48,9 +54,7 @@ def test_only_variants_that_differ_by_rounding_share_their_product(monkeypatch, 
     random = np.random.default_rng(0)
     titles = random.normal(size=(TITLES, 64)).repeat(ITEMS // TITLES, axis=0)
     vectors = titles * (1 + noise * random.normal(size=titles.shape))
-    scorer, multiplied = Scorer(Embeddings(sparse.csr_array(vectors)).checked(ITEMS), np.arange(ITEMS)), []
-    product = scorer.product
-    monkeypatch.setattr(scorer, "product", lambda rows: multiplied.append(rows.shape[0]) or product(rows))
+    scorer, multiplied = counting_scorer(Embeddings(sparse.csr_array(vectors)).checked(ITEMS), monkeypatch)
 
     _, scores = variants.VariantSearch(scorer.vectors)(scorer, scorer.vectors, 9)
 
