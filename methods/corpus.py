@@ -1,11 +1,9 @@
 """What a method is given: items to embed, and the corpus that it may train on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +11,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 class Input(StrEnum):

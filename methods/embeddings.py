@@ -1,22 +1,20 @@
 """What a method returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from methods.corpus import Array
 from methods.errors import UserError
 
-Matrix: TypeAlias = Any
+type Matrix = Any
 """A 2-D NumPy array or a SciPy sparse matrix."""
 
-Similarity: TypeAlias = Literal["cosine", "dot"]
+type Similarity = Literal["cosine", "dot"]
 
-NORM_ROWS = 16_384
+NORM_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -95,10 +93,16 @@ def unit_rows(matrix: Matrix) -> Matrix:
 def row_norms(matrix: Matrix) -> Array:
     if isinstance(matrix, np.ndarray):
         return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
-    # In slices, since squaring makes two copies of twice the size.
-    rows, starts = matrix.tocsr(), range(0, max(matrix.shape[0], 1), NORM_ROWS)
-    squares = [rows[start : start + NORM_ROWS].astype(np.float64).power(2).sum(axis=1) for start in starts]
-    return np.sqrt(np.asarray(np.concatenate(squares)).ravel())
+    rows = matrix.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    squares, filled = np.zeros(rows.shape[0]), np.flatnonzero(np.diff(rows.indptr))
+    for start in range(0, len(filled), NORM_ROWS):  # in slices, since the squares take twice the entries' memory
+        chosen = filled[start : start + NORM_ROWS]
+        first, end = rows.indptr[chosen[0]], rows.indptr[chosen[-1] + 1]
+        squares[chosen] = np.add.reduceat(np.square(rows.data[first:end], dtype=float), rows.indptr[chosen] - first)
+    return np.sqrt(squares)
 
 
 def scale_rows(matrix: Matrix, factors: Array) -> Matrix:

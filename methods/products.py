@@ -1,61 +1,112 @@
 """Products of sparse matrices whose result is a dense table, on all cores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from methods.corpus import Array
-from methods.embeddings import pick_columns
-from methods.threads import thread_pool
+from methods.embeddings import pick_columns, row_norms
+from methods.threads import in_threads
 
 DENSE_COLUMN_SHARE = 0.08
 """Columns that are fuller than this are multiplied as dense ones, which is far quicker."""
 DISTINCT_SHARE = 0.75
 """With more distinct rows than this, copying the repeated ones saves nothing."""
-SPLIT_ROWS = 16_384
+ROUNDING = 5e-7
+"""A processor rounds a product by its row's place, so equal titles' vectors may differ by this share of their length."""
+SPLIT_ROWS, COUNTED_AT_ONCE = 8_192, 2**22
 PIECE_NUMBERS = 2**19
 """A piece of this size stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
 class SplitMatrix:
+    """A sparse matrix whose full columns are held as a dense one."""
+
     full_columns: Array
-    dense_part: Array
     thin_columns: Array
+    dense_part: Array
     sparse_part: sparse.csr_array
-    """It has a row for each thin column."""
 
     @classmethod
-    def of(cls, matrix: sparse.csr_array) -> "SplitMatrix":
-        # In slices, because the index arrays of a whole large matrix would take several times its memory.
-        slices = [slice(start, start + SPLIT_ROWS) for start in range(0, matrix.shape[0], SPLIT_ROWS)]
-        tallies = [np.unique(matrix[rows].indices, return_counts=True) for rows in slices]
-        used, places = np.unique(np.concatenate([columns for columns, _ in tallies]), return_inverse=True)
-        entries = np.bincount(places, np.concatenate([counts for _, counts in tallies]))
+    def of(cls, matrix: sparse.csr_array) -> SplitMatrix:
+        used, entries = column_counts(matrix)
         is_full = entries > DENSE_COLUMN_SHARE * matrix.shape[0]
-        full, thin = used[is_full], used[~is_full]
-        dense_part, sparse_parts = np.empty((matrix.shape[0], len(full)), np.float32), []
-        for rows in slices:
-            block = matrix[rows]
-            dense_part[rows] = pick_columns(block, full).toarray()
-            sparse_parts.append(pick_columns(block, thin))
-        return cls(full, dense_part, thin, sparse.vstack(sparse_parts, "csr").T.tocsr())
+        return cls(used[is_full], used[~is_full], *_split(matrix, used[is_full], used[~is_full]))
 
-    def products_with(self, rows: sparse.csr_array) -> Array:
-        """`rows @ matrix.T`"""
-        products = _product_of_runs(pick_columns(rows, self.full_columns).toarray(), self.dense_part.T)
-        add_product(products, pick_columns(rows, self.thin_columns), self.sparse_part)
+    def split_alike(self, rows: sparse.csr_array) -> SplitRows:
+        dense_part, sparse_part = _split(rows, self.full_columns, self.thin_columns)
+        return SplitRows(*_distinct_rows(dense_part), sparse_part)
+
+    def products_with(self, rows: SplitRows) -> Array:
+        """`rows @ self.T`"""
+        if len(rows.distinct) > DISTINCT_SHARE * len(rows.places):
+            products = rows.distinct[rows.places] @ self.dense_part.T
+        else:
+            products = (rows.distinct @ self.dense_part.T)[rows.places]
+        used, by_column = self._by_used_column
+        add_product(products, pick_columns(rows.sparse_part, used), by_column)
         return products
 
+    def __getitem__(self, rows: Array | slice) -> SplitMatrix:
+        return replace(self, dense_part=self.dense_part[rows], sparse_part=self.sparse_part[rows])
 
-def _product_of_runs(left: Array, right: Array) -> Array:
-    """`left @ right`, with each run of equal rows multiplied once. Sizes and colours often share a title."""
-    starts_run = np.append(True, (left[1:] != left[:-1]).any(axis=1))
-    if starts_run.sum() > DISTINCT_SHARE * len(left):
-        return left @ right
-    return (left[starts_run] @ right)[np.cumsum(starts_run) - 1]
+    @cached_property
+    def _by_used_column(self) -> tuple[Array, sparse.csr_array]:
+        """The columns of `sparse_part` that have an entry, and those as rows. A few rows use few of them."""
+        by_column = self.sparse_part.T.tocsr()
+        used = np.flatnonzero(np.diff(by_column.indptr))
+        return used, by_column[used]
+
+
+@dataclass(frozen=True)
+class SplitRows:
+    """Rows to multiply with a `SplitMatrix`, in its columns."""
+
+    distinct: Array
+    """The rows' dense parts, each kept once. Sizes and colours often share a title."""
+    places: Array
+    """Each row's place in `distinct`."""
+    sparse_part: sparse.csr_array
+
+    def __getitem__(self, rows: Array) -> SplitRows:
+        used, places = np.unique(self.places[rows], return_inverse=True)
+        return SplitRows(self.distinct[used], places, self.sparse_part[rows])
+
+
+def column_counts(matrix: sparse.csr_array) -> tuple[Array, Array]:
+    """The columns that have entries, and how many. Its cost does not grow with the width."""
+    pieces = np.split(matrix.indices, range(COUNTED_AT_ONCE, matrix.nnz, COUNTED_AT_ONCE))
+    tallies = in_threads(np.unique_counts, pieces)
+    used, places = np.unique(np.concatenate([tally.values for tally in tallies]), return_inverse=True)
+    return used, np.bincount(places, np.concatenate([tally.counts for tally in tallies]))
+
+
+def _split(matrix: sparse.csr_array, full: Array, thin: Array) -> tuple[Array, sparse.csr_array]:
+    dense_part = np.empty((matrix.shape[0], len(full)), np.float32)
+
+    def split(start: int) -> sparse.csr_array:
+        # In slices, because the index arrays of a whole large matrix would take several times its memory.
+        block = matrix[start : start + SPLIT_ROWS]
+        dense_part[start : start + SPLIT_ROWS] = pick_columns(block, full).toarray()
+        return pick_columns(block, thin)
+
+    return dense_part, sparse.vstack(in_threads(split, range(0, len(dense_part), SPLIT_ROWS)), "csr")
+
+
+def _distinct_rows(matrix: Array) -> tuple[Array, Array]:
+    """The rows that differ by more than rounding, and each row's place among them."""
+    own, leeway = np.arange(len(matrix)), ROUNDING * row_norms(matrix)
+    order = np.argsort(matrix @ np.cos(np.arange(matrix.shape[1])))  # along any direction, like rows are neighbours
+    starts = np.append(True, row_norms(np.diff(matrix[order], axis=0)) > leeway[order[1:]])
+    first = np.empty_like(order)
+    first[order] = order[starts][np.cumsum(starts) - 1]
+    is_close = row_norms(matrix - matrix[first]) <= leeway  # many small steps may lead far
+    kept, places = np.unique(np.where(is_close, first, own), return_inverse=True)
+    return matrix[kept], places
 
 
 def threaded_product(left: sparse.csr_array, right: Array) -> Array:
@@ -66,8 +117,7 @@ def threaded_product(left: sparse.csr_array, right: Array) -> Array:
     def fill(start: int) -> None:
         total[start : start + step] = left[start : start + step] @ right
 
-    with thread_pool() as pool:
-        list(pool.map(fill, range(0, len(total), step)))
+    in_threads(fill, range(0, len(total), step))
     return total
 
 
@@ -78,14 +128,12 @@ def add_product(total: Array, left: sparse.csr_array, right: sparse.csr_array) -
     pieces = (entries_so_far + total.shape[1] * np.arange(len(total) + 1))[:-1] // PIECE_NUMBERS
     bounds = [*np.unique(pieces, return_index=True)[1], len(total)]
 
-    def add(start: int, end: int) -> None:
-        piece = left[start:end]
+    def add(rows: slice) -> None:
+        piece = left[rows]
         terms = right[piece.indices]
         terms.data *= np.repeat(piece.data, np.diff(terms.indptr))
         # One row takes all of a query's terms, and `toarray` adds up those that share a column.
-        joined = sparse.csr_array((terms.data, terms.indices, terms.indptr[piece.indptr]), total[start:end].shape)
-        total[start:end] += joined.toarray()
+        joined = sparse.csr_array((terms.data, terms.indices, terms.indptr[piece.indptr]), total[rows].shape)
+        total[rows] += joined.toarray()
 
-    with thread_pool() as pool:
-        for added in [pool.submit(add, start, end) for start, end in pairwise(bounds)]:
-            added.result()
+    in_threads(add, [slice(start, end) for start, end in pairwise(bounds)])

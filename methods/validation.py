@@ -1,7 +1,5 @@
 """Validation queries from the log, as a method sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 

@@ -14,7 +14,6 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bench.runs.setup import Setup
 from methods import Embeddings, Input, Validation
@@ -69,9 +68,7 @@ class Run:
             yield seconds, self.score()
 
     def score(self) -> float:
-        # NumPy's threads spin for a while after a product, and would take the cores from the next steps.
-        with threadpool_limits(1, "blas"):
-            return self.validation.score(self.method.apply(self.learner.state(), self.validation.items))
+        return self.validation.score(self.method.apply(self.learner.state(), self.validation.items))
 
     def seconds_to(self, level: float, interval: float, limit: float) -> float:
         """Infinite if the level is not reached within `limit`."""

@@ -1,7 +1,6 @@
 """The best candidates for partial bundles, by the evaluator's own scores."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from methods.corpus import Array
 from methods.embeddings import Embeddings, Matrix, best_columns
 from methods.validation import Queries
 
-Search: TypeAlias = Callable[[Scorer, Matrix, int], tuple[Array, Array]]
+type Search = Callable[[Scorer, Matrix, int], tuple[Array, Array]]
 """For each query vector, the places among the scored candidates of its best ones, and their scores."""
 
 

@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bench.evaluate.counting import TABLE_SCORES, Counter, count_rows
 from bench.evaluate.metrics import Ranks
-from bench.evaluate.scoring import Scorer
+from bench.evaluate.scoring import BLOCK_SCORES, Scorer
 from methods.corpus import Array
-from methods.embeddings import Embeddings, best_columns, row_norms
+from methods.embeddings import Embeddings
 from methods.errors import UserError
 from methods.validation import Queries
 
-TIE = 1e-6
-"""Scores this close, relative to the vectors' lengths, are equal: float32 products of equal vectors differ so much."""
+MIN_BLOCK_QUERIES = 384
+"""With fewer, much of the time goes to reading the candidates' vectors."""
 
 
 def rank(
@@ -34,19 +35,16 @@ def rank(
     # A target without a vector ties for last place. The loop overwrites all other queries.
     above, tied = others_among(scorer.scored), others_among(candidates[columns[candidates] < 0])
     answerable = np.flatnonzero(columns[queries.targets] >= 0)
-    lengths = row_norms(scorer.vectors)
-    for place, block, scores, scale in scorer.blocks(queries[answerable]):
-        seeds, targets = columns[block.seeds], columns[block.targets]
-        scores[block.owners[seeds >= 0], seeds[seeds >= 0]] = -np.inf
-        own = scores[np.arange(len(block)), targets]
-        margin = (TIE * scale * lengths[targets]).astype(np.float32)
-        higher = _count(scores > (own + margin)[:, None])
-        ranks = Ranks(higher, _count(scores >= (own - margin)[:, None]) - higher)
+    step = _block_queries(scorer, queries[answerable])
+    for start in range(0, len(answerable), step):
+        places = answerable[start : start + step]
+        counter = Counter(scorer, queries[places], columns)
+        ranks = counter.ranks(advance)
         if embeddings.reorder:
-            best = best_columns(scores, embeddings.shortlist)
-            ranks = _after_reordering(ranks, embeddings, block, np.where(best >= 0, scorer.scored[best], -1))
-        above[answerable[place]], tied[answerable[place]] = ranks.above, ranks.tied
-        advance(len(block))
+            best = counter.best_columns(embeddings.shortlist)
+            ranks = _after_reordering(ranks, embeddings, queries[places], np.where(best >= 0, scorer.scored[best], -1))
+        above[places], tied[places] = ranks.above, ranks.tied
+        del counter  # so that two tables are never held at once
     return Ranks(above, tied)
 
 
@@ -84,10 +82,15 @@ def _after_reordering(first: Ranks, embeddings: Embeddings, queries: Queries, sh
     if len(listed):
         scores = _second_scores(embeddings, queries[listed], shortlists[listed])
         own = scores[np.arange(len(listed)), places, None]
-        above[listed], tied[listed] = _count(scores > own), _count(scores == own)
+        above[listed], tied[listed] = count_rows(scores > own), count_rows(scores == own)
     return Ranks(above, tied)
 
 
-def _count(marks: Array) -> Array:
-    """Row sums of booleans. Counting bits is several times quicker than adding bytes."""
-    return np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=np.int64)
+def _block_queries(scorer: Scorer, queries: Queries) -> int:
+    """All at once where they share seeds. A second stage needs each query's scores for all candidates together."""
+    if scorer.shares_seeds(queries) and not scorer.embeddings.reorder:
+        return len(queries)
+    candidates = max(len(scorer.scored), 1)
+    efficient = max(BLOCK_SCORES // candidates, MIN_BLOCK_QUERIES)
+    affordable = max(TABLE_SCORES // (2 * candidates), 1)
+    return min(efficient, affordable)

@@ -1,6 +1,7 @@
 """ItemKNN scores (Eq. 9 and 10) of partial bundles against candidates, for dense and sparse vectors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +10,28 @@ from scipy import sparse
 from methods.corpus import Array
 from methods.embeddings import Embeddings, Matrix, positions, row_norms, scale_rows, unit_rows
 from methods.errors import UserError
-from methods.products import SplitMatrix, threaded_product
+from methods.products import SplitMatrix, SplitRows
 from methods.validation import Queries
 
 BLOCK_SCORES = 2**22
-MIN_BLOCK_QUERIES = 384
-"""With fewer, much of the time goes to reading the candidates' vectors."""
-MAX_TABLE_SCORES = 2**26
+NARROWEST_TO_SHARE, MOST_SEEDS_PER_QUERY = 128, 1.25
+
+type Prepared = Array | SplitRows
+"""Vectors in the form that `Scorer.table` multiplies."""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Queries as weighted sums of unit vectors. A sum's products are its query's scores times some positive number."""
+
+    weights: sparse.csr_array
+    """Queries by vectors."""
+    vectors: Prepared
+
+    def __getitem__(self, queries: Array | slice) -> Sums:
+        weights = self.weights[queries]
+        used, columns = np.unique(weights.indices, return_inverse=True)
+        return Sums(sparse.csr_array((weights.data, columns, weights.indptr)), self.vectors[used])
 
 
 class Scorer:
@@ -40,44 +56,42 @@ class Scorer:
         return unit_rows(vectors) if self.cosine else vectors
 
     def product(self, vectors: Matrix) -> Array:
-        if not sparse.issparse(self.vectors):
-            return (vectors.toarray() if sparse.issparse(vectors) else vectors) @ self.vectors.T
-        return self._split.products_with(sparse.csr_array(vectors))
+        """Each vector's product with each scored candidate."""
+        return self.table(self.prepared(vectors))
 
-    def blocks(self, queries: Queries) -> Iterator[tuple[slice, Queries, Array, Array]]:
-        """Each block's place, queries and scores, and a bound on the length of the vectors behind its rows.
+    def prepared(self, vectors: Matrix) -> Prepared:
+        if sparse.issparse(self.vectors):
+            return self._split.split_alike(sparse.csr_array(vectors))
+        return vectors.toarray() if sparse.issparse(vectors) else vectors
 
-        A row is its query's scores times some positive number.
-        """
-        step, whole_table = _block_queries(max(len(self.scored), 1)), self._seed_table(queries)
-        for start in range(0, len(queries), step):
-            place = slice(start, start + step)
-            block = queries[place]
-            # A seed's sparse row has fewer entries than a mean of several, and a bundle's queries share their seeds.
-            table = whole_table or (self._seed_table(block) if sparse.issparse(self.vectors) else None)
-            if table is None:
-                vectors = self.query_vectors(block)
-                yield place, block, self.product(unit_rows(vectors)), np.ones(len(block))
-            else:
-                seeds, lengths, scores = table
-                rows = positions(seeds, block.seeds)
-                weights = np.where(rows >= 0, lengths[rows], np.float32(0))
-                mix = sparse.csr_array((weights, rows.clip(0), block.offsets), shape=(len(block), len(seeds)))
-                yield place, block, threaded_product(mix, scores), mix.sum(axis=1)
+    def table(self, vectors: Prepared, columns: Array | slice | None = None) -> Array:
+        """The products with the scored candidates at `columns`, or with all."""
+        if isinstance(vectors, SplitRows):
+            return (self._split if columns is None else self._split[columns]).products_with(vectors)
+        return vectors @ (self.vectors if columns is None else self.vectors[columns]).T
 
-    def _seed_table(self, queries: Queries) -> tuple[Array, Array, Array] | None:
-        """Scores of single seeds, where summing those is less work than a product for every query."""
-        seeds = np.unique(queries.seeds)
-        seeds = seeds[self.embeddings.present[seeds]]
-        too_many = len(seeds) > 1.25 * len(queries) or len(seeds) * len(self.scored) > MAX_TABLE_SCORES
-        if self.embeddings.encode_seeds or too_many or not len(seeds) or self.vectors.shape[1] < 128:
-            return None
+    def shares_seeds(self, queries: Queries) -> bool:
+        """Whether summing the scores of single seeds is less work than a product for every query."""
+        if self.embeddings.encode_seeds or self.vectors.shape[1] < NARROWEST_TO_SHARE:
+            return False
+        return 0 < len(self._seeds_with_vectors(queries)) <= MOST_SEEDS_PER_QUERY * len(queries)
+
+    def sums(self, queries: Queries) -> Sums:
+        if not self.shares_seeds(queries):
+            each_its_own = sparse.eye_array(len(queries), dtype=np.float32, format="csr")
+            return Sums(each_its_own, self.prepared(unit_rows(self.query_vectors(queries))))
+        seeds = self._seeds_with_vectors(queries)
         vectors = self.seed_side[seeds]
-        lengths = row_norms(vectors)
+        lengths, rows = row_norms(vectors), positions(seeds, queries.seeds)
+        weights = np.where(rows >= 0, lengths[rows] / (lengths.max() or 1), 0).astype(np.float32)
+        by_query = sparse.csr_array((weights, rows.clip(0), queries.offsets), shape=(len(queries), len(seeds)))
         # NumPy does half the work when it sees a matrix multiplied by its own transpose.
         symmetric = self.cosine and self.embeddings.queries is None and np.array_equal(seeds, self.scored)
-        scores = self.product(self.vectors if symmetric else unit_rows(vectors))
-        return seeds, (lengths / (lengths.max() or 1)).astype(np.float32), scores
+        return Sums(by_query, self.prepared(self.vectors if symmetric else unit_rows(vectors)))
+
+    def _seeds_with_vectors(self, queries: Queries) -> Array:
+        seeds = np.unique(queries.seeds)
+        return seeds[self.embeddings.present[seeds]]
 
     def _means(self, queries: Queries) -> sparse.csr_array:
         weights = self.embeddings.present[queries.seeds].astype(np.float32)
@@ -94,9 +108,3 @@ class Scorer:
     @cached_property
     def _split(self) -> SplitMatrix:
         return SplitMatrix.of(self.vectors)
-
-
-def _block_queries(candidates: int) -> int:
-    efficient = max(BLOCK_SCORES // candidates, MIN_BLOCK_QUERIES)
-    affordable = max(MAX_TABLE_SCORES // (2 * candidates), 1)
-    return min(efficient, affordable)

@@ -11,7 +11,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy.special import bdtrc
 
 from bench.protocol.relations import changes, extents, hash_groups, keep_rows
 from bench.protocol.repeats import Baskets, Fit, Repeats, Sets
@@ -119,7 +118,8 @@ def audit(log: Interactions, bundles: pd.DataFrame, item_count: int) -> Audit:
         else:
             log, found = comparison.without_every_repeat(widespread[-1])
             repeated[found] = every_repeat = True
-    return Audit(log, Removal(bundles=repeated.sum(), rows=rows - len(log), every_repeat=every_repeat), unresolved)  # type: ignore[arg-type]
+    removal = Removal(bundles=int(repeated.sum()), rows=rows - len(log), every_repeat=every_repeat)
+    return Audit(log, removal, unresolved)
 
 
 def all_earlier(log: Interactions, bundles: pd.DataFrame) -> bool:
@@ -203,6 +203,8 @@ class _Comparison:
         of_bundles, of_control = share(self._sample), share(self._control)
         if of_bundles <= LEAK_RATIO * of_control:
             return False
+        from scipy.special import bdtrc  # slow to import
+
         # If both had one rate, each repeat would fall to the bundles in proportion to their number.
         hits, control_hits = round(of_bundles * self._distinct), round(of_control * self._distinct_control)
         proportion = self._distinct / (self._distinct + self._distinct_control)
@@ -220,7 +222,7 @@ class _Comparison:
 def _effective_number(draws: Array) -> float:
     """Kish's effective sample size: identical bundles, and a basket that was drawn twice, are no further evidence."""
     counts = np.unique(draws, return_counts=True)[1]
-    return float(len(draws) ** 2 / max((counts**2).sum(), 1))  # type: ignore[operator]
+    return len(draws) ** 2 / max(int((counts**2).sum()), 1)
 
 
 def _share(marks: pd.Series) -> float:

@@ -21,7 +21,7 @@ def catalogue_candidates(items: Items, targets: Array) -> tuple[Array, tuple[str
     for kind, content in CONTENT.items():
         for trait, such, other in ((items.has(kind), "with", "without"), (~items.has(kind), "without", "with")):
             of_targets, of_ranked = trait[targets].mean(), trait[ranked].mean()
-            if not _is_clue(of_targets, of_ranked, is_target.sum()):  # type: ignore[arg-type]
+            if not _is_clue(of_targets, of_ranked, int(is_target.sum())):
                 continue
             surplus = ranked.sum() - round(trait[ranked].sum() / of_targets)
             spare = np.flatnonzero(ranked & ~trait & ~is_target)

@@ -43,7 +43,7 @@ class Sets:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def __getitem__(self, chosen: Array) -> "Sets":
+    def __getitem__(self, chosen: Array) -> Sets:
         rows = spans((np.cumsum(self.sizes) - self.sizes)[chosen], self.sizes[chosen])
         return Sets(self.items[rows], self.sizes[chosen], self.times[chosen], self.origins[chosen])
 

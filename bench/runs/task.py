@@ -26,6 +26,9 @@ from methods.method import Profile
 from methods.storage import digest
 
 SOURCES = TypeAdapter(tuple[Source, ...])
+SAME_PROTOCOL = {"bb45251204c0e570": "2b1d6ab5da1b84c2"}
+"""From the digest of today's protocol code to the name of the published tables' protocol, whose ranks it gives.
+A quicker way to the same ranks thus keeps users' tables in use, while any other edit starts new ones."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Task:
 
 
 def protocol_code() -> str:
-    return code_digest(trial.__name__, folds.__name__, assessment.__name__)
+    code = code_digest(trial.__name__, folds.__name__, assessment.__name__)
+    return SAME_PROTOCOL.get(code, code)
 
 
 def make_tasks(

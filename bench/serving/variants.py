@@ -7,15 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from bench.evaluate.best import search_in_blocks
-from bench.evaluate.ranking import TIE
+from bench.evaluate.counting import TIE
 from bench.evaluate.scoring import BLOCK_SCORES, Scorer
 from bench.serving.search import best_entries
 from methods.corpus import Array
 from methods.embeddings import best_columns, pick_columns, row_norms
-from methods.products import DISTINCT_SHARE
+from methods.products import DISTINCT_SHARE, column_counts
 
 FEWEST_QUERIES = 32
-COUNTED_AT_ONCE = 2**23
 
 
 @dataclass(frozen=True)
@@ -55,11 +54,8 @@ class VariantSearch:
     @cached_property
     def _private(self) -> Array:
         """The columns that one candidate alone uses."""
-        columns = self.candidates.indices
-        pieces = np.split(columns, range(COUNTED_AT_ONCE, len(columns), COUNTED_AT_ONCE))
-        tallies = [np.unique_counts(piece) for piece in pieces]
-        used, places = np.unique(np.concatenate([tally.values for tally in tallies]), return_inverse=True)
-        return used[np.bincount(places, np.concatenate([tally.counts for tally in tallies])) == 1]
+        used, entries = column_counts(self.candidates)
+        return used[entries == 1]
 
     @cached_property
     def _private_columns(self) -> sparse.csr_array:

@@ -5,11 +5,20 @@ import pytest
 import pytrec_eval
 from scipy import sparse
 
-from bench.evaluate import scoring
+from bench.evaluate import counting, ranking
 from bench.evaluate.metrics import Ranks
 from bench.evaluate.ranking import rank, reordered
 from bench.protocol.queries import leave_one_out
 from methods import Embeddings, UserError
+
+
+@pytest.fixture(params=["one table", "many tiles"])
+def any_tiling(request, monkeypatch):
+    if request.param == "many tiles":
+        monkeypatch.setattr(counting, "TABLE_SCORES", 700)
+        monkeypatch.setattr(counting, "TARGETS_AT_ONCE", 40)
+        monkeypatch.setattr(counting, "PIECE_NUMBERS", 300)
+        monkeypatch.setattr(ranking, "TABLE_SCORES", 700)
 
 
 def random_queries(rng, items, bundles=60):
@@ -59,8 +68,8 @@ def test_metrics_agree_with_trec_eval():
     ("width", "is_sparse", "similarity", "asymmetric"),
     list(itertools.product([12, 150], [False, True], ["cosine", "dot"], [False, True])),
 )
-def test_every_path_gives_the_plain_ranks(monkeypatch, width, is_sparse, similarity, asymmetric):
-    monkeypatch.setattr(scoring, "BLOCK_SCORES", 1)
+@pytest.mark.usefixtures("any_tiling")
+def test_every_path_gives_the_plain_ranks(width, is_sparse, similarity, asymmetric):
     rng = np.random.default_rng(width)
     filled = rng.random((2, 50, width)) < rng.choice([0.05, 0.7], width)
     vectors, other = rng.normal(size=(2, 50, width)) * filled * rng.uniform(0.2, 5, (50, 1))
@@ -84,11 +93,22 @@ def test_ties_give_the_mean_over_their_orders():
 
 
 @pytest.mark.parametrize("width", [1, 7, 513])
-def test_constant_vectors_score_exactly_at_chance(width):
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+@pytest.mark.usefixtures("any_tiling")
+def test_constant_vectors_score_exactly_at_chance(width, convert):
     rng = np.random.default_rng(1)
     queries = random_queries(rng, 203)
-    ranks = rank(Embeddings(np.tile(rng.normal(size=width), (203, 1))).checked(203), queries)
+    ranks = rank(Embeddings(convert(np.tile(rng.normal(size=width), (203, 1)))).checked(203), queries)
     assert ranks.recall(20) == pytest.approx(20 / (203 - queries.sizes))
+
+
+@pytest.mark.parametrize("width", [12, 150])
+@pytest.mark.usefixtures("any_tiling")
+def test_progress_counts_each_query_once(width):
+    rng, steps = np.random.default_rng(0), []
+    queries = random_queries(rng, 50)
+    rank(Embeddings(rng.normal(size=(50, width))).checked(50), queries, advance=steps.append)
+    assert sum(steps) == len(queries)
 
 
 def test_a_seed_encoder_replaces_the_mean():
@@ -105,6 +125,7 @@ def test_a_seed_encoder_replaces_the_mean():
 
 
 @pytest.mark.parametrize("shortlist", [1, 7, 100])
+@pytest.mark.usefixtures("any_tiling")
 def test_a_second_stage_sorts_the_shortlist_and_leaves_the_rest(shortlist):
     rng = np.random.default_rng(shortlist)
     vectors, liking, missing = rng.normal(size=(40, 5)), rng.normal(size=(40, 40)), rng.random(40) < 0.1

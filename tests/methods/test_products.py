@@ -3,7 +3,12 @@ import pytest
 from scipy import sparse
 
 from methods import products
-from methods.embeddings import best_columns, pick_columns
+from methods.embeddings import best_columns, pick_columns, row_norms
+
+
+def split_rows(matrix, rows):
+    split = products.SplitMatrix.of(sparse.csr_array(matrix, dtype=np.float32))
+    return split, split.split_alike(sparse.csr_array(rows, dtype=np.float32))
 
 
 @pytest.mark.parametrize("piece", [1, 700, 2**19])
@@ -11,11 +16,14 @@ from methods.embeddings import best_columns, pick_columns
 def test_a_split_matrix_multiplies_like_a_dense_one(monkeypatch, piece, seed):
     monkeypatch.setattr(products, "PIECE_NUMBERS", piece)
     monkeypatch.setattr(products, "SPLIT_ROWS", 70)
+    monkeypatch.setattr(products, "COUNTED_AT_ONCE", 90)
     rng = np.random.default_rng(seed)
     matrix = rng.normal(size=(200, 60)) * (rng.random((200, 60)) < rng.choice([0, 0.03, 0.5][: seed + 1], 60))
     rows = rng.normal(size=(30, 60)) * (rng.random((30, 60)) < rng.choice([0, 0.4], (30, 1)))
-    split = products.SplitMatrix.of(sparse.csr_array(matrix, dtype=np.float32))
-    assert split.products_with(sparse.csr_array(rows, dtype=np.float32)) == pytest.approx(rows @ matrix.T, abs=1e-4)
+    split, prepared = split_rows(matrix, rows)
+    assert split.products_with(prepared) == pytest.approx(rows @ matrix.T, abs=1e-4)
+    some = np.array([7, 2, 7, 29])
+    assert split[50:90].products_with(prepared[some]) == pytest.approx(rows[some] @ matrix[50:90].T, abs=1e-4)
 
 
 @pytest.mark.parametrize("width", [5, 1500, 5003])
@@ -32,12 +40,29 @@ def test_picked_columns_are_the_dense_matrixs(width):
     assert np.array_equal(pick_columns(matrix, wanted).toarray(), matrix.toarray()[:, wanted])
 
 
-def test_runs_of_equal_rows_get_their_own_products():
+@pytest.mark.parametrize(("noise", "distinct"), [(0, 3), (1e-7, 3), (1e-4, 12)])
+def test_only_rows_that_differ_by_rounding_are_multiplied_once(noise, distinct):
     rng = np.random.default_rng(0)
-    matrix = np.hstack([rng.normal(size=(50, 4)), np.eye(50)]).astype(np.float32)
-    rows = np.hstack([np.repeat(rng.normal(size=(3, 4)), [5, 1, 6], axis=0), np.eye(12, 50)]).astype(np.float32)
-    found = products.SplitMatrix.of(sparse.csr_array(matrix)).products_with(sparse.csr_array(rows))
-    assert found == pytest.approx(rows @ matrix.T, abs=1e-5)
+    matrix = np.hstack([rng.normal(size=(50, 9)), np.eye(50)])
+    titles = rng.normal(size=(3, 9))[rng.permutation(12) % 3] * (1 + noise * rng.normal(size=(12, 9)))
+    rows = np.hstack([titles, np.eye(12, 50)])
+    split, prepared = split_rows(matrix, rows)
+    assert len(prepared.distinct) == distinct
+    assert split.products_with(prepared) == pytest.approx(rows @ matrix.T, abs=1e-5)
+
+
+def test_a_chain_of_nearly_equal_rows_is_not_taken_for_one():
+    rows = 1 + 2.0**-23 * np.arange(1000)[:, None]
+    split, prepared = split_rows(np.ones((1, 1)), rows)
+    assert split.products_with(prepared) == pytest.approx(rows, abs=1e-6)
+
+
+def test_sparse_rows_have_the_dense_ones_norms(monkeypatch):
+    monkeypatch.setattr("methods.embeddings.NORM_ROWS", 2)
+    data, columns = np.array([3, 4, 1, 1, -2], np.float32), [1, 0, 2, 2, 0]  # unsorted, and with one place twice
+    matrix = sparse.csr_array((data, columns, [0, 0, 2, 2, 4, 5, 5]), shape=(6, 3))
+    assert row_norms(matrix).tolist() == [0, 5, 0, 2, 2, 0]
+    assert matrix.indices.tolist() == columns
 
 
 @pytest.mark.parametrize("piece", [1, 20, 2**19])

@@ -49,7 +49,7 @@ class BestPairs:
         """`depths` says how many for each row."""
         joined, blocks = _joined(rows), []
         for start in range(0, len(depths), BLOCK):
-            scores = self._columns.products_with(joined[start : start + BLOCK])
+            scores = self._columns.products_with(self._columns.split_alike(joined[start : start + BLOCK]))
             best = best_columns(scores, depths.max())
             numbers, places = np.nonzero(np.arange(best.shape[1]) < depths[start : start + BLOCK, None])
             pairs = numbers, best[numbers, places]
