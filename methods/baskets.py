@@ -5,13 +5,15 @@ from scipy import sparse
 
 from methods.corpus import Array, Corpus, Interactions
 from methods.embeddings import scale_rows
-from methods.threads import thread_pool
+from methods.threads import in_threads
 
 WINDOW = 6
 """In a run of purchases, those that are this far apart share no basket."""
 NEIGHBOURS = 500
 NEGLIGIBLE = 1e-12
 BLOCK_PAIRS = 2**20
+DENSE_ROWS = 128
+"""So many rows of a dense table stay in the processor's cache."""
 
 
 def marks(groups: Array, items: Array, item_count: int) -> sparse.csr_array:
@@ -79,9 +81,7 @@ def pair_counts(baskets: sparse.csr_array, partners: sparse.csr_array | None = N
 
     most_pairs = np.cumsum((by_item != 0) @ np.diff(partners.indptr).astype(np.int64))
     starts = np.flatnonzero(np.diff(most_pairs // BLOCK_PAIRS)) + 1
-    with thread_pool() as pool:
-        blocks = list(pool.map(count, np.split(np.arange(len(most_pairs), dtype=np.int32), starts)))
-    return sparse.vstack(blocks, format="csr")
+    return sparse.vstack(in_threads(count, np.split(np.arange(len(most_pairs), dtype=np.int32), starts)), "csr")
 
 
 def cosines(baskets: sparse.csr_array, shrinkage: float, balance: float) -> sparse.csr_array:
@@ -94,16 +94,22 @@ def cosines(baskets: sparse.csr_array, shrinkage: float, balance: float) -> spar
 
 def strongest(matrix: sparse.csr_array) -> sparse.csr_array:
     """Keeps each row's `NEIGHBOURS` entries of the largest size, in place."""
-    for row in np.flatnonzero(np.diff(matrix.indptr) > NEIGHBOURS):
-        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
-        values[np.argpartition(abs(values), -NEIGHBOURS)[:-NEIGHBOURS]] = 0
+    sizes, is_long = abs(matrix.data), np.diff(matrix.indptr) > NEIGHBOURS
+    for start, end in zip(matrix.indptr[:-1][is_long].tolist(), matrix.indptr[1:][is_long].tolist(), strict=True):
+        matrix.data[start:end][sizes[start:end].argpartition(-NEIGHBOURS)[:-NEIGHBOURS]] = 0
     matrix.eliminate_zeros()
     return matrix
 
 
 def strongest_of_dense(matrix: Array) -> sparse.csr_array:
     """Like `strongest`, but it keeps all entries that tie for the last place."""
-    sizes, count = abs(matrix), min(NEIGHBOURS, matrix.shape[1])
-    kept = np.flatnonzero(sizes >= np.partition(sizes, -count, axis=1)[:, [-count]].clip(min=NEGLIGIBLE))
-    places = np.divmod(kept.astype(np.int32), matrix.shape[1])
-    return sparse.csr_array((matrix.ravel()[kept], places), shape=matrix.shape)
+    width = matrix.shape[1]
+    count = min(NEIGHBOURS, width)
+
+    def of_rows(rows: Array) -> sparse.csr_array:
+        sizes = abs(rows)
+        kept = np.flatnonzero(sizes >= np.partition(sizes, -count, axis=1)[:, [-count]].clip(min=NEGLIGIBLE))
+        bounds = kept.searchsorted(width * np.arange(len(rows) + 1)).astype(np.int32)
+        return sparse.csr_array((rows.ravel()[kept], kept.astype(np.int32) % width, bounds), shape=rows.shape)
+
+    return sparse.vstack(in_threads(of_rows, np.split(matrix, range(DENSE_ROWS, len(matrix), DENSE_ROWS))), "csr")

@@ -15,6 +15,8 @@ type Matrix = Any
 type Similarity = Literal["cosine", "dot"]
 
 NORM_ROWS = 1024
+WIDE = 16
+"""With more columns than this for each entry, a sparse matrix is quicker to handle by the columns that it uses."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def pick_columns(matrix: Matrix, wanted: Array) -> Matrix:
     """`matrix[:, wanted]` for CSR, at a cost that does not grow with the width: hashed terms have millions."""
     from scipy.sparse import csr_array
 
-    if matrix.shape[1] <= 16 * matrix.nnz:  # SciPy's way takes a step for each column, and far less for each entry
+    if matrix.shape[1] <= WIDE * matrix.nnz:  # SciPy's way takes a step for each column, and far less for each entry
         return csr_array(matrix[:, wanted])
     places = positions(wanted, matrix.indices)
     kept = np.flatnonzero(places >= 0)

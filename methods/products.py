@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from methods.corpus import Array
-from methods.embeddings import pick_columns, row_norms
+from methods.embeddings import WIDE, Matrix, pick_columns, row_norms
 from methods.threads import in_threads
 
 DENSE_COLUMN_SHARE = 0.08
@@ -16,7 +16,7 @@ DENSE_COLUMN_SHARE = 0.08
 DISTINCT_SHARE = 0.75
 """With more distinct rows than this, copying the repeated ones saves nothing."""
 ROUNDING = 5e-7
-"""A processor rounds a product by its row's place, so equal titles' vectors may differ by this share of their length."""
+"""A processor rounds a product by its row's place, so equal titles' vectors differ by up to this share."""
 SPLIT_ROWS, COUNTED_AT_ONCE = 8_192, 2**22
 PIECE_NUMBERS = 2**19
 """A piece of this size stays in the processor's cache."""
@@ -107,6 +107,15 @@ def _distinct_rows(matrix: Array) -> tuple[Array, Array]:
     is_close = row_norms(matrix - matrix[first]) <= leeway  # many small steps may lead far
     kept, places = np.unique(np.where(is_close, first, own), return_inverse=True)
     return matrix[kept], places
+
+
+def product_of_used(left: sparse.csr_array, right: Matrix) -> Matrix:
+    """`left @ right`. SciPy takes a step for each column of a sparse `right`, and hashed terms have millions."""
+    if not sparse.issparse(right) or right.shape[1] <= WIDE * right.nnz:
+        return left @ right
+    used = np.unique(right.indices)
+    narrow = left @ pick_columns(right, used)
+    return sparse.csr_array((narrow.data, used[narrow.indices], narrow.indptr), (left.shape[0], right.shape[1]))
 
 
 def threaded_product(left: sparse.csr_array, right: Array) -> Array:

@@ -10,7 +10,7 @@ from scipy import sparse
 from methods.corpus import Array
 from methods.embeddings import Embeddings, Matrix, positions, row_norms, scale_rows, unit_rows
 from methods.errors import UserError
-from methods.products import SplitMatrix, SplitRows
+from methods.products import SplitMatrix, SplitRows, product_of_used
 from methods.validation import Queries
 
 BLOCK_SCORES = 2**22
@@ -50,7 +50,7 @@ class Scorer:
         """Each query's vector: of length 1 under cosine, so that its products are the scores."""
         if self.embeddings.encode_seeds is None:
             seeds = np.unique(queries.seeds)  # a product with all rows would copy a sparse matrix's indices
-            vectors = self._means(queries)[:, seeds] @ self.seed_side[seeds]
+            vectors = product_of_used(self._means(queries)[:, seeds], self.seed_side[seeds])
         else:
             vectors = self._encoded(queries, self.embeddings.encode_seeds)
         return unit_rows(vectors) if self.cosine else vectors

@@ -118,13 +118,18 @@ class Suggester:
         embeddings = self.shop.embeddings
         if self._few_queries:
             return search_in_blocks
-        if (
-            sparse.issparse(self.scorer.vectors)
-            and sparse.issparse(self.scorer.seed_side)
-            and not embeddings.encode_seeds
-        ):
-            return VariantSearch(self.scorer.vectors)
+        is_sparse = sparse.issparse(self.scorer.vectors) and sparse.issparse(self.scorer.seed_side)
+        if is_sparse and not embeddings.encode_seeds:
+            return VariantSearch(self.scorer.vectors, self._family_numbers())
         return quickest_search(embeddings)
+
+    def _family_numbers(self) -> Array:
+        """Variants have the same content. Those never bought go apart, since a method may weigh their content more."""
+        rows = self.scorer.scored
+        items, were_bought = self.shop.items[rows], self._training_baskets.sales[rows] > 0
+        numbers: dict[tuple[str, str, str, bool], int] = {}
+        traits = zip(items.titles, items.categories, items.image_digests, were_bought.tolist(), strict=True)
+        return np.array([numbers.setdefault(each, len(numbers)) for each in traits])
 
     def _marks(self, queries: Queries) -> sparse.csr_array:
         return marks(queries.owners, queries.seeds, len(self.shop.items))

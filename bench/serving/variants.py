@@ -9,71 +9,112 @@ from scipy import sparse
 from bench.evaluate.best import search_in_blocks
 from bench.evaluate.counting import TIE
 from bench.evaluate.scoring import BLOCK_SCORES, Scorer
+from bench.serving.families import Families
 from bench.serving.search import best_entries
 from methods.corpus import Array
 from methods.embeddings import best_columns, pick_columns, row_norms
-from methods.products import DISTINCT_SHARE, column_counts
 
 FEWEST_QUERIES = 32
+SPARE = 2
+"""This many times the wanted number of candidates lead, since a query's own purchases may sink some."""
+DIRECTIONS = 8
 
 
 @dataclass(frozen=True)
 class VariantSearch:
-    """For sparse vectors. Variants differ only in their purchases, whose columns are each private to one candidate.
+    """For sparse vectors.
 
-    Neighbouring queries that are equal in all other columns form a group, which is multiplied with the candidates once.
-    Each query then corrects the few scores that its own purchases touch.
+    Neighbouring queries that are equal in all public columns form a group, which is multiplied once with each family.
+    The best members of its best families are its leaders. Each query then corrects the few scores that its own
+    purchases touch. Where some other candidate might yet belong in the answer, the query is searched in full.
     """
 
     candidates: sparse.csr_array
+    family_numbers: Array
 
     def __call__(self, scorer: Scorer, queries: sparse.csr_array, count: int) -> tuple[Array, Array]:
-        if queries.shape[0] < FEWEST_QUERIES:
+        if queries.shape[0] < FEWEST_QUERIES or not (families := self._families) or SPARE * count > len(families):
             return search_in_blocks(scorer, queries, count)
-        shared = queries.copy()
-        shared.data[np.isin(shared.indices, self._private)] = 0
-        shared.eliminate_zeros()
-        shared.sort_indices()
-        # Some processors round a product by its row's place, so equal titles may differ by what counts as a tie.
-        is_first = np.append(True, row_norms(shared[1:] - shared[:-1]) > TIE * row_norms(shared[1:]))
-        if is_first.mean() > DISTINCT_SHARE:
-            return search_in_blocks(scorer, queries, count)
-
-        corrections = pick_columns(queries, self._private) @ self._private_columns
+        public = pick_columns(queries, families.public)
+        corrections = pick_columns(queries, families.private) @ families.private_columns
+        is_first = self._differs_from_last(public)
         firsts, groups = np.flatnonzero(is_first), np.cumsum(is_first) - 1
         columns, scores = np.empty((len(groups), count), np.int64), np.empty((len(groups), count), np.float32)
         step = max(8 * BLOCK_SCORES // len(scorer.scored), 1)
         for start in range(0, len(firsts), step):
             rows = np.flatnonzero((groups >= start) & (groups < start + step))
-            products = scorer.product(shared[firsts[start : start + step]])
-            columns[rows], scores[rows], is_sure = _best(products, groups[rows] - start, corrections[rows], count)
+            table = GroupScores.of(public[firsts[start : start + step]], families)
+            columns[rows], scores[rows], is_sure = table.best(groups[rows] - start, corrections[rows], count)
             if len(unsure := rows[~is_sure]):
                 columns[unsure], scores[unsure] = search_in_blocks(scorer, queries[unsure], count)
         return columns, scores
 
-    @cached_property
-    def _private(self) -> Array:
-        """The columns that one candidate alone uses."""
-        used, entries = column_counts(self.candidates)
-        return used[entries == 1]
+    def _differs_from_last(self, rows: sparse.csr_array) -> Array:
+        """By more than what counts as a tie. A few random directions show it far sooner than the rows themselves."""
+        sketches = rows @ self._directions
+        return np.append(True, row_norms(np.diff(sketches, axis=0)) > TIE * row_norms(sketches[1:]))
 
     @cached_property
-    def _private_columns(self) -> sparse.csr_array:
-        """As rows."""
-        return pick_columns(self.candidates, self._private).T.tocsr()
+    def _families(self) -> Families | None:
+        return Families.of(self.candidates, self.family_numbers)
+
+    @cached_property
+    def _directions(self) -> Array:
+        assert self._families
+        return np.random.default_rng(0).normal(size=(len(self._families.public), DIRECTIONS))
 
 
-def _best(products: Array, groups: Array, corrections: sparse.csr_array, count: int) -> tuple[Array, Array, Array]:
-    """Each query's best columns and scores, among its group's leaders and all that it corrects.
+@dataclass(frozen=True)
+class GroupScores:
+    """Some groups' scores in the public columns."""
 
-    It also marks the answers that are sure. In the others, corrections have sunk so many leaders that a candidate
-    behind the last leader may belong in the answer.
-    """
-    leaders, touched = best_columns(products, 2 * count)[groups], corrections.tocoo()
-    rows = np.append(touched.row, np.repeat(np.arange(len(groups)), leaders.shape[1]))
-    added = np.append(touched.data, np.zeros(leaders.size, np.float32))
-    contenders = sparse.csr_array((added, (rows, np.append(touched.col, leaders))), corrections.shape)
-    contenders.data += products[np.repeat(groups, np.diff(contenders.indptr)), contenders.indices]
-    columns, scores = best_entries(contenders, count)
-    last_leader, bound = leaders[:, -1], products[groups, leaders[:, -1]]
-    return columns, scores, (scores[:, -1] > bound) | ((scores[:, -1] == bound) & (columns[:, -1] <= last_leader))
+    families: Families
+    bounds: Array
+    """Groups by families. No member scores higher, unless one of the group's `weights` is negative."""
+    weights: Array
+    """Groups by varying columns."""
+
+    @classmethod
+    def of(cls, groups: sparse.csr_array, families: Families) -> GroupScores:
+        bounds = families.bounds.products_with(families.bounds.split_alike(groups))
+        return cls(families, bounds, pick_columns(groups, families.varying).toarray())
+
+    def best(self, groups: Array, corrections: sparse.csr_array, count: int) -> tuple[Array, Array, Array]:
+        """For queries of these `groups`: the best columns, their scores, and marks on the answers that are sure."""
+        best_families = best_columns(self.bounds, SPARE * count)
+        leaders, leading_scores = self._best_members(best_families, SPARE * count)
+        contenders = self._contenders(groups, corrections, leaders[groups], leading_scores[groups, -1])
+        columns, scores = best_entries(contenders, count)
+
+        def is_not_behind(score: Array, column: Array) -> Array:
+            return (scores[:, -1] > score) | ((scores[:, -1] == score) & (columns[:, -1] <= column))
+
+        # Every other candidate comes after the last leader, or after the last of the best families.
+        last_family = best_families[groups, -1]
+        is_sure = is_not_behind(leading_scores[groups, -1], leaders[groups, -1])
+        is_sure &= is_not_behind(self.bounds[groups, last_family], self.families.firsts[last_family])
+        return columns, scores, is_sure & (self.weights >= 0).all(axis=1)[groups]
+
+    def _best_members(self, families: Array, count: int) -> tuple[Array, Array]:
+        """Of each group's row of `families`."""
+        members = self.families.members[families.ravel()]
+        by_group = sparse.csr_array((members.data, members.indices, members.indptr[:: families.shape[1]]))
+        return best_entries(self._scored(np.arange(len(families)), by_group), count)
+
+    def _contenders(self, groups: Array, corrections: sparse.csr_array, leaders: Array, bar: Array) -> sparse.csr_array:
+        """Each query's whole scores for its leaders, and for all that a correction may lift to its `bar`."""
+        touched = corrections.tocoo()
+        bounds = self.bounds[groups[touched.row], self.families.of_candidate[touched.col]]
+        matters = bounds + touched.data.clip(min=0) >= bar[touched.row]
+        rows = np.append(touched.row[matters], np.repeat(np.arange(len(groups)), leaders.shape[1]))
+        added = np.append(touched.data[matters], np.zeros(leaders.size, np.float32))
+        contenders = sparse.csr_array((added, (rows, np.append(touched.col[matters], leaders))), corrections.shape)
+        contenders.data += self._scored(groups, contenders).data
+        return contenders
+
+    def _scored(self, groups: Array, places: sparse.csr_array) -> sparse.csr_array:
+        """`places`, which has a row for each of `groups` and a column for each candidate, filled with their scores."""
+        groups, candidates = np.repeat(groups, np.diff(places.indptr)), places.indices
+        shortfalls = np.einsum("ij,ij->i", self.weights[groups], self.families.shortfalls[candidates])
+        scores = self.bounds[groups, self.families.of_candidate[candidates]] - shortfalls
+        return sparse.csr_array((scores, candidates, places.indptr), places.shape)

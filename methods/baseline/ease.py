@@ -9,6 +9,7 @@ from methods import Corpus, Family, Input, Range, UserError, register
 from methods.baseline.choosing import BasketConfig, PairModel
 from methods.corpus import Array
 from methods.embeddings import scale_rows
+from methods.threads import in_threads
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -48,7 +49,10 @@ class Ease(PairModel):
         chosen = sparse.eye_array(len(corpus), dtype=np.float32, format="csr")[best]
         among_best, gram = baskets[:, best], np.zeros((len(best), len(best)), np.float32)
         add_product(gram, among_best.T.tocsr(), among_best)
-        exact = chosen.T.tocsr() @ strongest_of_dense(regression(gram, l2)) @ chosen
+        weights = strongest_of_dense(regression(gram, l2))
+        # The same entries under the corpus's item numbers. All other items' rows are empty.
+        bounds = weights.indptr[best.searchsorted(np.arange(len(corpus) + 1))]
+        exact = sparse.csr_array((weights.data, chosen.indices[weights.indices], bounds), (len(corpus), len(corpus)))
         # A pair with a rarer item gets the regression on that seed alone, which needs no inverse.
         common = among_best @ chosen
         rare = baskets - common
@@ -60,13 +64,20 @@ def regression(gram: Array, l2: float) -> Array:
     """The paper's closed form: the weights that best rebuild each column from the others. It overwrites `gram`."""
     from scipy.linalg import lapack
 
+    from methods.baskets import DENSE_ROWS
+
     np.fill_diagonal(gram, gram.diagonal() + l2)
     # Cholesky's way takes half the work of a general inverse, and fills one triangle. LAPACK wants columns.
     factor, failed = lapack.spotrf(gram.T, overwrite_a=True)
     if failed:
         raise UserError(f"ease.l2 is {l2:g}, which is lost in the rounding of this log's counts. Give a larger one.")
     triangle, _ = lapack.spotri(factor, overwrite_c=True)
-    weights = np.add(triangle, triangle.T, order="C")
-    weights /= -triangle.diagonal()
+    weights, divisors = np.empty(triangle.shape, triangle.dtype), -triangle.diagonal()
+
+    def fill(start: int) -> None:
+        rows = slice(start, start + DENSE_ROWS)
+        np.divide(triangle.T[rows] + np.ascontiguousarray(triangle[rows]), divisors, out=weights[rows])
+
+    in_threads(fill, range(0, len(weights), DENSE_ROWS))
     np.fill_diagonal(weights, 0)
     return weights

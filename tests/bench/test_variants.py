@@ -4,60 +4,68 @@ from scipy import sparse
 
 from bench.evaluate.scoring import Scorer
 from bench.serving import variants
+from bench.serving.families import Families
 from methods import Embeddings
 
-ITEMS, TITLES, COUNT = 120, 20, 5
+ITEMS, TITLES, COUNT = 120, 30, 5
+FAMILIES = np.arange(ITEMS) // (ITEMS // TITLES)
 
 
-def counting_scorer(embeddings, monkeypatch):
-    """A scorer, and a list that gets the number of rows of each of its products."""
-    scorer, multiplied = Scorer(embeddings, np.arange(ITEMS)), []
+def search(monkeypatch, embeddings, families=FAMILIES, count=COUNT):
+    """The best columns and scores for every item, and how many of them were searched in full."""
+    scorer, in_full = Scorer(embeddings.checked(ITEMS), np.arange(ITEMS)), []
     product = scorer.product
-    monkeypatch.setattr(scorer, "product", lambda rows: multiplied.append(rows.shape[0]) or product(rows))
-    return scorer, multiplied
+    monkeypatch.setattr(scorer, "product", lambda rows: in_full.append(rows.shape[0]) or product(rows))
+    return *variants.VariantSearch(scorer.vectors, families)(scorer, scorer.seed_side, count), sum(in_full)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("purchases_per_item", [0, 6, 100])
-def test_variants_get_the_best_of_the_plain_product(monkeypatch, seed, purchases_per_item):
-    """Whole numbers make the sums exact, and ties frequent. Many negative corrections force the second search."""
-    monkeypatch.setattr(variants, "BLOCK_SCORES", ITEMS)  # eight titles at a time
+@pytest.mark.parametrize("lowest_weight", [-1, 0])
+def test_variants_get_the_best_of_the_plain_product(monkeypatch, seed, purchases_per_item, lowest_weight):
+    """Whole numbers make the sums exact, and ties frequent. Many negative corrections force the full search."""
+    monkeypatch.setattr(variants, "BLOCK_SCORES", ITEMS)  # eight groups at a time
     random = np.random.default_rng(seed)
-    titles = random.integers(-2, 3, (TITLES, 12))[np.sort(random.integers(TITLES, size=ITEMS))]
+    families = np.append(np.arange(TITLES), random.integers(TITLES, size=ITEMS - TITLES))
+    titles = random.integers(-2, 3, (TITLES, 3 * seed + 1))
+    sales, weights = random.integers(-2, 3, (ITEMS, 2)), random.integers(lowest_weight, 3, (TITLES, 2))
     purchases = random.integers(-40, 4, (ITEMS, ITEMS)) * (random.random((ITEMS, ITEMS)) < purchases_per_item / ITEMS)
-    vectors, queries = np.hstack([titles, np.eye(ITEMS)]), np.hstack([titles, purchases])
-    embeddings = Embeddings(sparse.csr_array(vectors), queries=sparse.csr_array(queries), similarity="dot").checked(
-        ITEMS
-    )
-    scorer, multiplied = counting_scorer(embeddings, monkeypatch)
+    vectors = np.hstack([titles[families], sales, np.eye(ITEMS)])
+    queries = np.hstack([titles[FAMILIES], weights[FAMILIES], purchases])
+    embeddings = Embeddings(sparse.csr_array(vectors), queries=sparse.csr_array(queries), similarity="dot")
 
-    columns, scores = variants.VariantSearch(scorer.vectors)(scorer, embeddings.queries, COUNT)
+    columns, scores, in_full = search(monkeypatch, embeddings, families)
 
     plain = queries @ vectors.T
     np.testing.assert_array_equal(columns, np.argsort(-plain, axis=1, kind="stable")[:, :COUNT])
     np.testing.assert_array_equal(scores, np.take_along_axis(plain, columns, axis=1))
-    assert purchases_per_item or sum(multiplied) <= TITLES
+    assert purchases_per_item or lowest_weight < 0 or in_full < ITEMS / 2
 
 
-def test_the_width_of_hashed_vectors_costs_nothing():
+def test_the_width_of_hashed_vectors_costs_nothing(monkeypatch):
     items = np.arange(ITEMS)
-    columns = np.stack([items // 6, 2**40 - 1 - items], axis=1)  # a title, and a column of its own
+    columns = np.stack([FAMILIES, 2**40 - 1 - items], axis=1)  # a title, and a column of its own
     vectors = sparse.csr_array((np.ones(2 * ITEMS), columns.ravel(), 2 * np.arange(ITEMS + 1)), (ITEMS, 2**40))
-    scorer = Scorer(Embeddings(vectors, similarity="dot").checked(ITEMS), items)
-    best, scores = variants.VariantSearch(scorer.vectors)(scorer, scorer.vectors, 7)
+    best, scores, in_full = search(monkeypatch, Embeddings(vectors, similarity="dot"))
     np.testing.assert_array_equal(best[:, 0], items)
-    np.testing.assert_array_equal(scores, [[2, 1, 1, 1, 1, 1, 0]] * ITEMS)
+    np.testing.assert_array_equal(scores, [[2, 1, 1, 1, 0]] * ITEMS)
+    assert not in_full
 
 
-@pytest.mark.parametrize(("noise", "products"), [(1e-7, TITLES), (1e-4, ITEMS)])
-def test_only_variants_that_differ_by_rounding_share_their_product(monkeypatch, noise, products):
+@pytest.mark.parametrize(("noise", "searched_in_full"), [(1e-7, 0), (1e-4, ITEMS)])
+def test_only_variants_that_differ_by_rounding_share_their_product(monkeypatch, noise, searched_in_full):
     random = np.random.default_rng(0)
-    titles = random.normal(size=(TITLES, 64)).repeat(ITEMS // TITLES, axis=0)
-    vectors = titles * (1 + noise * random.normal(size=titles.shape))
-    scorer, multiplied = counting_scorer(Embeddings(sparse.csr_array(vectors)).checked(ITEMS), monkeypatch)
+    vectors = random.normal(size=(TITLES, 64))[FAMILIES] * (1 + noise * random.normal(size=(ITEMS, 64)))
 
-    _, scores = variants.VariantSearch(scorer.vectors)(scorer, scorer.vectors, 9)
+    _, scores, in_full = search(monkeypatch, Embeddings(sparse.csr_array(vectors), similarity="dot"), count=9)
 
-    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    np.testing.assert_allclose(scores, -np.sort(-unit @ unit.T)[:, :9], atol=2e-6)
-    assert sum(multiplied) == products
+    np.testing.assert_allclose(scores, -np.sort(-vectors @ vectors.T)[:, :9], atol=1e-4)
+    assert in_full == searched_in_full
+
+
+def test_a_familys_bound_by_hand():
+    title, sales = [[1], [1], [1], [2]], [[3], [7], [0], [5]]
+    families = Families.of(sparse.csr_array(np.hstack([title, sales, np.eye(4)]), dtype="f"), np.array([0, 0, 0, 1]))
+    assert families.bounds.dense_part.tolist() == [[1, 7], [2, 5]]
+    assert families.shortfalls.tolist() == [[4], [0], [7], [0]]
+    assert families.private.tolist() == [2, 3, 4, 5]

@@ -57,6 +57,14 @@ def test_a_chain_of_nearly_equal_rows_is_not_taken_for_one():
     assert split.products_with(prepared) == pytest.approx(rows, abs=1e-6)
 
 
+@pytest.mark.parametrize("width", [40, 2**40])
+def test_a_product_costs_nothing_for_unused_columns(width):
+    right = sparse.csr_array(([1.0, 2, 3], [width - 1, 5, width - 1], [0, 2, 3]), (2, width))
+    found = products.product_of_used(sparse.csr_array([[1.0, 10]]), right)
+    assert found.shape == (1, width)
+    assert dict(zip(found.indices, found.data, strict=True)) == {5: 2, width - 1: 31}
+
+
 def test_sparse_rows_have_the_dense_ones_norms(monkeypatch):
     monkeypatch.setattr("methods.embeddings.NORM_ROWS", 2)
     data, columns = np.array([3, 4, 1, 1, -2], np.float32), [1, 0, 2, 2, 0]  # unsorted, and with one place twice
