@@ -34,7 +34,7 @@ def keep_best(edges: Array, scores: Array, ratio: float, seed: int = 0) -> Array
     """
     if not 0 <= ratio < 1:
         raise CirpError(f"The pruning ratio is {ratio}. Give the share to drop, from 0 up to but not including 1.")
-    worst_first = edges[np.argsort(scores)]
+    worst_first = edges[np.argsort(scores, kind="stable")]
     places, ranks = ranked_ends(worst_first)
     items, neighbours = worst_first.ravel()[places], worst_first[:, ::-1].ravel()[places]
     degrees = np.bincount(items)

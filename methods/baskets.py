@@ -6,6 +6,7 @@ from scipy import sparse
 from methods.corpus import Array, Corpus, Interactions
 from methods.embeddings import scale_rows
 from methods.threads import in_threads
+from methods.validation import spans
 
 WINDOW = 6
 """In a run of purchases, those that are this far apart share no basket."""
@@ -93,10 +94,19 @@ def cosines(baskets: sparse.csr_array, shrinkage: float, balance: float) -> spar
 
 
 def strongest(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Keeps each row's `NEIGHBOURS` entries of the largest size, in place."""
-    sizes, is_long = abs(matrix.data), np.diff(matrix.indptr) > NEIGHBOURS
-    for start, end in zip(matrix.indptr[:-1][is_long].tolist(), matrix.indptr[1:][is_long].tolist(), strict=True):
-        matrix.data[start:end][sizes[start:end].argpartition(-NEIGHBOURS)[:-NEIGHBOURS]] = 0
+    """Keeps each row's `NEIGHBOURS` entries of the largest size, in place.
+
+    Of those that tie for the last place, the first stored stay. `argpartition` would leave that to the processor.
+    """
+    sizes, lengths, bounds = abs(matrix.data), np.diff(matrix.indptr), matrix.indptr.tolist()
+    lowest = np.zeros(len(lengths), sizes.dtype)
+    for row in np.flatnonzero(lengths > NEIGHBOURS).tolist():
+        lowest[row] = np.partition(sizes[bounds[row] : bounds[row + 1]], -NEIGHBOURS)[-NEIGHBOURS]
+    lowest = np.repeat(lowest, lengths)
+    is_kept, tied = sizes > lowest, np.flatnonzero(sizes == lowest)
+    room, tied_bounds = NEIGHBOURS - np.diff(np.flatnonzero(is_kept).searchsorted(bounds)), tied.searchsorted(bounds)
+    is_kept[tied[spans(tied_bounds[:-1], np.minimum(room, np.diff(tied_bounds)))]] = True
+    matrix.data *= is_kept
     matrix.eliminate_zeros()
     return matrix
 

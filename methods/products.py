@@ -100,7 +100,8 @@ def _split(matrix: sparse.csr_array, full: Array, thin: Array) -> tuple[Array, s
 def _distinct_rows(matrix: Array) -> tuple[Array, Array]:
     """The rows that differ by more than rounding, and each row's place among them."""
     own, leeway = np.arange(len(matrix)), ROUNDING * row_norms(matrix)
-    order = np.argsort(matrix @ np.cos(np.arange(matrix.shape[1])))  # along any direction, like rows are neighbours
+    along_any_direction = matrix @ np.cos(np.arange(matrix.shape[1]))
+    order = np.argsort(along_any_direction, kind="stable")  # like rows become neighbours
     starts = np.append(True, row_norms(np.diff(matrix[order], axis=0)) > leeway[order[1:]])
     first = np.empty_like(order)
     first[order] = order[starts][np.cumsum(starts) - 1]

@@ -1,7 +1,9 @@
 """Reference values on real data, which BENCH_DATA_DIR points to."""
 
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,6 +13,7 @@ from bench.data.source import Source
 from bench.protocol.corpus import Catalogue
 from bench.protocol.facts import facts_of
 from bench.protocol.trial import make_trial
+from bench.results.store import Store
 
 TFIDF = {
     "clothing": [0.3359, 0.2348, 0.3954, 0.2499],
@@ -30,6 +33,21 @@ def test_tfidf_and_the_graphs_match_the_reference(real_data, tmp_path):
     for dataset, expected in TFIDF.items():
         assert results.loc[dataset, METRICS].tolist() == pytest.approx(expected, abs=0.0005)
         assert len(make_trial(catalogue_in(real_data / "bundlerec" / dataset)).corpus.relations) == RELATIONS[dataset]
+
+
+def test_the_published_ranks_come_out_again(real_data, tmp_path):
+    """It holds `SAME_PROTOCOL` to its word, and shows that no tie is left to the processor."""
+    bench.run("popularity,cooccurrence,itemknn,tfidf", "food", out=tmp_path)
+    published = {table.board.key: table.results for table in Store(Path(__file__).parents[2] / "leaderboard").tables()}
+    compared = 0
+    for table in Store(tmp_path).tables():
+        expected = {result.method: result.outcome for result in published[table.board.key]}
+        for result in (each for each in table.results if each.outcome.status == "ok"):
+            found, wanted = result.outcome, expected[result.method]
+            differs = np.not_equal(found.above, wanted.above) | np.not_equal(found.tied, wanted.tied)
+            assert differs.mean() < 0.001, result.method  # rounding may move a score across the margin of a tie
+            compared += 1
+    assert compared == 5
 
 
 def test_the_purchases_behind_the_bundles_are_removed_from_the_log(real_data, tmp_path):

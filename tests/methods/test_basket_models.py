@@ -45,6 +45,13 @@ def test_a_seed_keeps_its_most_frequent_partners(monkeypatch):
     assert kept == pytest.approx(np.where(counts >= np.sort(counts)[:, [-3]], counts, 0))
 
 
+def test_of_partners_that_tie_for_the_last_place_the_first_stay(monkeypatch):
+    monkeypatch.setattr(baskets, "NEIGHBOURS", 20)
+    table = np.random.default_rng(0).integers(-3, 4, (30, 300)) * (np.arange(300) < 10 * np.arange(30)[:, None])
+    places = np.argsort(np.argsort(-abs(table), kind="stable"))
+    assert np.array_equal(baskets.strongest(sparse.csr_array(table, dtype="f")).toarray(), table * (places < 20))
+
+
 def test_rules_by_hand():
     corpus = corpus_of([0, 1, 0, 1, 1, 0, 2], order=[0, 0, 1, 1, 1, 2, 2])
     assert table(Rules, corpus, min_support=1, shrinkage=1, damping=0)[0] == pytest.approx([0, 2 / 4, 1 / 4])
