@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from bench.errors import DataError
 from bench.protocol.corpus import Catalogue, join
@@ -82,6 +81,8 @@ class _Split:
 
 def _groups(bundles: pd.DataFrame) -> Array:
     """Each bundle's group. It shares one with the bundles of its user or order, and with those that it repeats."""
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     first = originals(bundles)
     links = [np.stack([np.arange(len(first)), first], axis=1), near_repeats(bundles)]
     for source in ("user", "order"):

@@ -28,7 +28,7 @@ class Experiment:
         """The experiment that `run` scores in the warm setting."""
         setup = make_setup(**options)
         method = setup.registry[method.lower()].name
-        return cls(setup, make_tasks(setup, [dataset], as_run_of=method)[0], method, seed)
+        return cls(setup, make_tasks(setup, [dataset], as_run_of=method, for_tables=False)[0], method, seed)
 
     @property
     def plan(self) -> Plan:

@@ -26,7 +26,7 @@ from methods.method import Profile
 from methods.storage import digest
 
 SOURCES = TypeAdapter(tuple[Source, ...])
-SAME_PROTOCOL = {"406de2481e9be1d8": "2b1d6ab5da1b84c2"}
+SAME_PROTOCOL = {"84281f52971f48e5": "2b1d6ab5da1b84c2"}
 """From the digest of today's protocol code to the name of the published tables' protocol, whose ranks it gives.
 A quicker way to the same ranks thus keeps users' tables in use, while any other edit starts new ones."""
 
@@ -79,8 +79,12 @@ def make_tasks(
     candidates: str | None = None,
     fold_count: int = 5,
     as_run_of: str = "",
+    for_tables: bool = True,
 ) -> list[Task]:
-    """With `as_run_of`, a dataset is pre-trained with those that `run` last used for that method."""
+    """With `as_run_of`, a dataset is pre-trained with those that `run` last used for that method.
+
+    Only tasks `for_tables` name their protocol. Reading its code takes longer than a basket's answer.
+    """
     forget_datasets()
     chosen = dict.fromkeys(choice("setting", setting, SETTINGS) for setting in words(settings))
     if not chosen:
@@ -89,7 +93,7 @@ def make_tasks(
     if not 0 < cold_fraction <= 1:
         raise UserError(f"The cold fraction is {cold_fraction}. Give a number above 0 and at most 1.")
     sources, tasks = _sources(setup, words(datasets)), []
-    protocol = protocol_code()
+    protocol = protocol_code() if for_tables else ""
     for source in sources:
         ranked = choice("choice of candidates", candidates or source.candidates, ("bundles", "catalogue"))
         trained_on = _partners(setup, source, sources)

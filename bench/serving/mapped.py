@@ -34,13 +34,14 @@ def load_mapped(path: Path, names: Iterable[str] | None = None) -> dict[str, Arr
         with pa.memory_map(str(path)) as file:
             row = pa.ipc.open_file(file).get_batch(0)
         row.validate(full=True)
-        return {name: _array(row.field(name), row[name][0].as_buffer()) for name in names or row.schema.names}
+        return {name: _array(row.field(name), row[name]) for name in names or row.schema.names}
     except OSError, LookupError, TypeError, ValueError, pa.ArrowException:
         return None
 
 
-def _array(field: pa.Field, data: pa.Buffer) -> Array:
-    layout = field.metadata[b"layout"]
+def _array(field: pa.Field, column: pa.Array) -> Array:
+    _, _, data = column.buffers()  # asking for the column's value would copy it
+    layout, data = field.metadata[b"layout"], data[: column.total_values_length]
     if field.metadata[b"sum"] != _sum(field.name, layout, data):
         raise ValueError("the checksum differs")
     dtype, shape = json.loads(layout)
