@@ -67,19 +67,23 @@ def test_the_vectors_give_the_weighted_sum_of_the_parts_whatever_the_chunks(blen
     monkeypatch.setattr(signals, "CHUNK", 16)
     found = blend.embed(items)
     assert blend.weights.sold != blend.weights.new
+    monkeypatch.setattr("methods.fused.blend.parts.CHUNK", 16)
+    from_known = blend.embed(items, parts)
+    assert abs(from_known.vectors - found.vectors).max() < 1e-4 and abs(from_known.queries - found.queries).max() < 1e-4
     assert (found.queries @ found.vectors.T).toarray() == pytest.approx(expected * found.present[:, None], abs=1e-3)
     assert blend.signals.parts(items, blend.signals.purchases)["head"].seeds == pytest.approx(
         parts["head"].seeds, abs=1e-5
     )
 
 
-def test_the_rankers_features_are_the_mean_and_the_most_over_the_seeds(blend):
+def test_the_rankers_features_are_the_mean_and_the_most_over_the_seeds(blend, monkeypatch):
+    monkeypatch.setattr("methods.fused.rerank.features.BLOCK", 2)
     corpus, purchases = blend.signals.context.corpus, blend.signals.purchases
     items, queries = corpus.items[:30], leave_one_out(np.array([0, 0, 0, 1, 1]), np.arange(5))
     words = blend.signals.parts(items, purchases)["characters"]
     shortlists, table = np.arange(5, 30).reshape(5, 5), (words.seeds @ words.candidates.T).toarray()
     evidence = Evidence.of(items, {"characters": words}, blend.weights, purchases, corpus)
-    (features,) = evidence.features(queries.padded_seeds, shortlists)
+    features = evidence.features(queries.padded_seeds, shortlists)
     for number, seeds in enumerate(np.split(queries.seeds, queries.offsets[1:-1])):
         by_seed = table[seeds][:, shortlists[number]]
         assert pytest.approx(np.array([by_seed.mean(0), by_seed.max(0)]), abs=1e-6) == features[number, :, 6:8].T
@@ -111,7 +115,7 @@ def test_the_rankers_evidence_does_not_depend_on_which_items_are_embedded(blend)
 
     def features(items):
         evidence = Evidence.of(items, blend.signals.parts(items, purchases), blend.weights, purchases, corpus)
-        return next(evidence.features(np.array([[0, 1], [2, -1]]), np.tile(np.arange(3, 20), (2, 1))))
+        return evidence.features(np.array([[0, 1], [2, -1]]), np.tile(np.arange(3, 20), (2, 1)))
 
     assert features(corpus.items[:20]) == pytest.approx(features(corpus.items), abs=1e-4)
 

@@ -12,7 +12,6 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import pandas as pd
 
 from bench.data.options import ReadOptions
-from bench.data.tables.columnar import read_columnar
 from bench.data.tables.delimited import read_delimited
 from bench.data.tables.header import header_key, usual_keys
 from bench.data.tables.sheet import Sheet
@@ -110,6 +109,8 @@ def _sheets(content: bytes, label: str, options: ReadOptions) -> Iterator[Sheet]
 
         yield from read_workbook(content, label, options)
     elif name.endswith((".parquet", ".pq", *_JSON)):
+        from bench.data.tables.columnar import read_columnar  # slow to import
+
         yield read_columnar(content, label, name.endswith(_JSON))
     else:
         yield read_delimited(content, label, options)

@@ -8,7 +8,7 @@ from scipy import sparse
 from methods import Context, Embeddings, Items
 from methods.corpus import CONTENT, Array
 from methods.fused.blend.config import BlendConfig
-from methods.fused.blend.parts import Part, side_by_side
+from methods.fused.blend.parts import Part, Parts, in_chunks, side_by_side
 from methods.fused.blend.signals import Signals
 from methods.fused.blend.weights import Weights
 from methods.records import fitted_record
@@ -29,15 +29,16 @@ class BlendModel:
     def missing(self, items: Items) -> Array:
         return ~(items.has(*CONTENT) | self.signals.purchases.sold(items.ids))
 
-    def weighted_parts(self, items: Items) -> Iterator[tuple[slice, list[Part]]]:
-        """In chunks of the items, so that a large catalogue's parts are never held twice."""
+    def weighted_parts(self, items: Items, known: Parts | None = None) -> Iterator[tuple[slice, list[Part]]]:
+        """In chunks of the items, so that a large catalogue's parts are never held twice. Give them if `known`."""
         sold = self.signals.purchases.sold(items.ids)
-        for rows, parts in self.signals.parts_in_chunks(items, self.signals.purchases):
+        chunks = in_chunks(known, len(items)) if known else self.signals.parts_in_chunks(items, self.signals.purchases)
+        for rows, parts in chunks:
             yield rows, self.weights.applied(parts, sold[rows])
 
-    def embed(self, items: Items) -> Embeddings:
+    def embed(self, items: Items, known: Parts | None = None) -> Embeddings:
         missing, seeds, candidates = self.missing(items), [], []
-        for rows, parts in self.weighted_parts(items):
+        for rows, parts in self.weighted_parts(items, known):
             seeds.append(side_by_side((part.seeds for part in parts), ~missing[rows]))
             candidates.append(side_by_side((part.candidates for part in parts), ~missing[rows]))
         seeds = sparse.vstack(seeds, "csr")

@@ -1,6 +1,6 @@
 """A part is one signal, written as a product of vectors. Parts side by side add their scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,9 @@ from scipy import sparse
 from methods import Queries
 from methods.corpus import Array
 from methods.embeddings import Matrix, pick_columns, scale_rows
+
+CHUNK = 8192
+"""Items at a time."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,12 @@ class Part:
 
 
 type Parts = dict[str, Part]
+
+
+def in_chunks(parts: Parts, item_count: int) -> Iterator[tuple[slice, Parts]]:
+    for start in range(0, max(item_count, 1), CHUNK):
+        rows = slice(start, start + CHUNK)
+        yield rows, {name: Part(part.seeds[rows], part.candidates[rows], part.kind) for name, part in parts.items()}
 
 
 def mean_scores(part: Part, queries: Queries, candidates: Array) -> Array:

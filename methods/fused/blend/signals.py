@@ -11,7 +11,7 @@ from methods.corpus import CONTENT, Array
 from methods.fused.blend.config import BASKET_MODELS, BlendConfig
 from methods.fused.blend.content import Content, Description
 from methods.fused.blend.encoders import affordable, encode
-from methods.fused.blend.parts import Part, Parts
+from methods.fused.blend.parts import CHUNK, Part, Parts
 from methods.fused.blend.purchases import Purchases
 from methods.records import fitted_record
 
@@ -19,7 +19,6 @@ FITTED_ITEMS = 40_000
 """Content is fitted on at most this many items, the best-sellers, so that the cost does not grow beyond."""
 ENCODER_NUMBERS = 30_000_000
 """The most numbers that the encoders may add to a catalogue's vectors. A large one keeps only their main directions."""
-CHUNK = 8192
 HIDDEN_SHARE = 1 / 3
 OTHERS_SHARE, MOST_OTHERS = 0.15, 20_000
 """How many of the items that no validation query asks for are candidates too. With none, the weights would suit a

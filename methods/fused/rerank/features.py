@@ -1,6 +1,6 @@
 """What the ranker knows of a query and a candidate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from methods.embeddings import scale_rows
 from methods.fused.blend.parts import Parts
 from methods.fused.blend.purchases import Purchases
 from methods.fused.blend.weights import Weights
+from methods.threads import in_threads
 
 BLOCK = 96
 """Queries at a time. Each part scores all of a block's seeds against all of its candidates."""
@@ -66,10 +67,10 @@ class Evidence:
         usual = float(purchases.sales.sum() / max(np.count_nonzero(purchases.sales), 1)) or 1
         return cls(parts, weights, sales, usual, [Lookalikes.of(groups, corpus, items.ids) for groups in groupings])
 
-    def features(self, seeds: Array, shortlists: Array) -> Iterator[Array]:
-        """For a block of queries at a time, an array shaped (queries, places, features)."""
-        for start in range(0, len(seeds), BLOCK):
-            yield self._block(seeds[start : start + BLOCK], shortlists[start : start + BLOCK])
+    def features(self, seeds: Array, shortlists: Array, reduce: Callable[[Array], Array] = np.asarray) -> Array:
+        """Shaped (queries, places, features). `reduce` gets each block of queries in its thread, and replaces it."""
+        blocks = [slice(start, start + BLOCK) for start in range(0, len(seeds), BLOCK)]
+        return np.concatenate(in_threads(lambda rows: reduce(self._block(seeds[rows], shortlists[rows])), blocks))
 
     def _block(self, seeds: Array, shortlists: Array) -> Array:
         owners, sizes = np.nonzero(seeds >= 0)[0], (seeds >= 0).sum(axis=1)

@@ -32,9 +32,11 @@ class Rerank(OnBlend):
         trees, signals = Booster(model_str=ranker.trees), blend.signals
         evidence = Evidence.of(items, signals.parts(items, signals.purchases), blend.weights, signals.purchases, corpus)
 
+        def predict(features: Array) -> Array:
+            return np.asarray(trees.predict(np.concatenate(features), num_threads=1))  # each block has its own thread
+
         def reorder(seeds: Array, shortlists: Array) -> Array:
-            corrections = [trees.predict(np.concatenate(block)) for block in evidence.features(seeds, shortlists)]
-            correction = np.concatenate(corrections).reshape(shortlists.shape)
+            correction = evidence.features(seeds, shortlists, predict).reshape(shortlists.shape)
             return head_start(np.arange(shortlists.shape[1])) + signals.trust * correction
 
-        return replace(blend.embed(items), reorder=reorder, shortlist=self.config.shortlist)
+        return replace(blend.embed(items, evidence.parts), reorder=reorder, shortlist=self.config.shortlist)

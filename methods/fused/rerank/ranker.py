@@ -124,7 +124,7 @@ def _lists(blend: BlendModel, rehearsal: Rehearsal, config: RerankConfig, contex
             shortlists = _best(scores, block, rehearsal.candidates, config.shortlist)
             is_target = shortlists == block.targets[:, None]
             if len(hits := np.flatnonzero(is_target.any(axis=1))):
-                features = np.concatenate([*evidence.features(block[hits].padded_seeds, shortlists[hits])])
+                features = evidence.features(block[hits].padded_seeds, shortlists[hits])
                 weights = importance[start + hits]
                 found.append(Lists(features, is_target[hits], shortlists[hits] >= 0, block.groups[hits], weights))
             advance(len(block))
