@@ -15,8 +15,8 @@ from methods.corpus import Array
 from methods.embeddings import best_columns, pick_columns, row_norms
 
 FEWEST_QUERIES = 32
-SPARE = 2
-"""This many times the wanted number of candidates lead, since a query's own purchases may sink some."""
+SPARE = 16
+"""So many more candidates lead than are wanted, since a query's own purchases may sink some."""
 DIRECTIONS = 8
 
 
@@ -33,7 +33,7 @@ class VariantSearch:
     family_numbers: Array
 
     def __call__(self, scorer: Scorer, queries: sparse.csr_array, count: int) -> tuple[Array, Array]:
-        if queries.shape[0] < FEWEST_QUERIES or not (families := self._families) or SPARE * count > len(families):
+        if queries.shape[0] < FEWEST_QUERIES or not (families := self._families) or count + SPARE > len(families):
             return search_in_blocks(scorer, queries, count)
         public = pick_columns(queries, families.public)
         corrections = pick_columns(queries, families.private) @ families.private_columns
@@ -81,8 +81,8 @@ class GroupScores:
 
     def best(self, groups: Array, corrections: sparse.csr_array, count: int) -> tuple[Array, Array, Array]:
         """For queries of these `groups`: the best columns, their scores, and marks on the answers that are sure."""
-        best_families = best_columns(self.bounds, SPARE * count)
-        leaders, leading_scores = self._best_members(best_families, SPARE * count)
+        best_families = best_columns(self.bounds, count + SPARE)
+        leaders, leading_scores = self._best_members(best_families, count + SPARE)
         contenders = self._contenders(groups, corrections, leaders[groups], leading_scores[groups, -1])
         columns, scores = best_entries(contenders, count)
 

@@ -13,6 +13,7 @@ FAMILIES = np.arange(ITEMS) // (ITEMS // TITLES)
 
 def search(monkeypatch, embeddings, families=FAMILIES, count=COUNT):
     """The best columns and scores for every item, and how many of them were searched in full."""
+    monkeypatch.setattr(variants, "SPARE", 5)
     scorer, in_full = Scorer(embeddings.checked(ITEMS), np.arange(ITEMS)), []
     product = scorer.product
     monkeypatch.setattr(scorer, "product", lambda rows: in_full.append(rows.shape[0]) or product(rows))

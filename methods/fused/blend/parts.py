@@ -10,7 +10,10 @@ from scipy import sparse
 from methods import Queries
 from methods.corpus import Array
 from methods.embeddings import Matrix, pick_columns, scale_rows
+from methods.products import column_counts
 
+DENSE_SHARE = 0.03
+"""Seeds that fill more of their columns than this are quicker to multiply as a dense matrix."""
 CHUNK = 8192
 """Items at a time."""
 
@@ -46,8 +49,11 @@ class Part:
         left, right = self.seeds[seeds], self.candidates[candidates]
         if not sparse.issparse(left):
             return left @ right.T
-        used = np.unique(left.indices)
-        return (pick_columns(right, used) @ pick_columns(left, used).T).toarray().T
+        used, _ = column_counts(left if left.nnz < right.nnz else right)
+        left, right = pick_columns(left, used), pick_columns(right, used)
+        if left.nnz > DENSE_SHARE * left.shape[0] * left.shape[1]:
+            return (right @ left.T.toarray()).T
+        return (right @ left.T).toarray().T
 
 
 type Parts = dict[str, Part]
