@@ -39,7 +39,8 @@ class SplitMatrix:
 
     def split_alike(self, rows: sparse.csr_array) -> SplitRows:
         dense_part, sparse_part = _split(rows, self.full_columns, self.thin_columns)
-        return SplitRows(*_distinct_rows(dense_part), sparse_part)
+        distinct, places = distinct_rows(dense_part)
+        return SplitRows(dense_part[distinct], places, sparse_part)
 
     def products_with(self, rows: SplitRows) -> Array:
         """`rows @ self.T`"""
@@ -51,7 +52,7 @@ class SplitMatrix:
         add_product(products, pick_columns(rows.sparse_part, used), by_column)
         return products
 
-    def __getitem__(self, rows: Array | slice) -> SplitMatrix:
+    def __getitem__(self, rows: Array) -> SplitMatrix:
         return replace(self, dense_part=self.dense_part[rows], sparse_part=self.sparse_part[rows])
 
     @cached_property
@@ -71,10 +72,6 @@ class SplitRows:
     places: Array
     """Each row's place in `distinct`."""
     sparse_part: sparse.csr_array
-
-    def __getitem__(self, rows: Array) -> SplitRows:
-        used, places = np.unique(self.places[rows], return_inverse=True)
-        return SplitRows(self.distinct[used], places, self.sparse_part[rows])
 
 
 def column_counts(matrix: sparse.csr_array) -> tuple[Array, Array]:
@@ -97,17 +94,17 @@ def _split(matrix: sparse.csr_array, full: Array, thin: Array) -> tuple[Array, s
     return dense_part, sparse.vstack(in_threads(split, range(0, len(dense_part), SPLIT_ROWS)), "csr")
 
 
-def _distinct_rows(matrix: Array) -> tuple[Array, Array]:
-    """The rows that differ by more than rounding, and each row's place among them."""
+def distinct_rows(matrix: Array) -> tuple[Array, Array]:
+    """The rows that differ by more than rounding, and for each row the place of its like among them."""
     own, leeway = np.arange(len(matrix)), ROUNDING * row_norms(matrix)
-    along_any_direction = matrix @ np.cos(np.arange(matrix.shape[1]))
+    along_any_direction = np.einsum("ij,j->i", matrix, np.cos(np.arange(matrix.shape[1])))
     order = np.argsort(along_any_direction, kind="stable")  # like rows become neighbours
-    starts = np.append(True, row_norms(np.diff(matrix[order], axis=0)) > leeway[order[1:]])
+    starts = np.append(True, np.diff(along_any_direction[order]) > leeway[order[1:]])
     first = np.empty_like(order)
     first[order] = order[starts][np.cumsum(starts) - 1]
-    is_close = row_norms(matrix - matrix[first]) <= leeway  # many small steps may lead far
-    kept, places = np.unique(np.where(is_close, first, own), return_inverse=True)
-    return matrix[kept], places
+    differences = matrix[first]
+    differences -= matrix
+    return np.unique(np.where(row_norms(differences) <= leeway, first, own), return_inverse=True)
 
 
 def product_of_used(left: sparse.csr_array, right: Matrix) -> Matrix:

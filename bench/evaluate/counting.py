@@ -1,8 +1,4 @@
-"""How many candidates score above each query's target, and how many tie with it.
-
-A table holds the products of the seeds with a tile of the candidates. Best-sellers are seeds of many queries, so
-tables for all queries and some candidates take far fewer products than tables for some queries and all candidates.
-"""
+"""How many candidates score above each query's target, and how many tie with it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from bench.evaluate.metrics import Ranks
-from bench.evaluate.scoring import Scorer
+from bench.evaluate.scoring import Scorer, Sums
 from methods.corpus import Array
 from methods.embeddings import best_columns, row_norms
 from methods.products import PIECE_NUMBERS
@@ -24,34 +20,43 @@ from methods.validation import Queries
 TIE = 1e-6
 """Scores this close, relative to the vectors' lengths, are equal: float32 products of equal vectors differ so much."""
 TABLE_SCORES = 2**26
-TARGETS_AT_ONCE = 512
+"""The most products that are held at once: 256 MB."""
 UNBUFFERED_ROW = 1024
 """NumPy copies rows that are shorter than its buffer, which doubles the time of comparing them."""
 
 
-class Counter:
-    """For queries whose targets have a vector. `columns` gives each item's place in `scorer.scored`, or -1."""
+class Tally:
+    """For queries whose targets have a vector.
 
-    def __init__(self, scorer: Scorer, queries: Queries, columns: Array) -> None:
-        self._scorer, self._sums = scorer, scorer.sums(queries)
-        self._queries = Queries(columns[queries.seeds], queries.offsets, columns[queries.targets], queries.groups)
-        self._tiles = _even_slices(len(scorer.scored), TABLE_SCORES // self._sums.weights.shape[1])
+    A table holds the products of the vectors of `sums` with a tile of the candidates, or with all where they fit.
+    """
 
-    def ranks(self, advance: Callable[[int], None]) -> Ranks:
-        counts = np.zeros((2, len(self._queries)), np.int64)
-        for tile, told in zip(self._tiles, np.array_split(counts[0], len(self._tiles)), strict=True):
-            counts += np.hstack(in_threads(partial(Piece.counts, table=self._table(tile), tile=tile), self._pieces))
-            advance(len(told))
+    def __init__(self, scorer: Scorer, queries: Queries, sums: Sums) -> None:
+        self._scorer, self._sums, count = scorer, sums, len(scorer.scored)
+        self._tiles = _even_slices(count, TABLE_SCORES // sums.weights.shape[1])
+        self._order = np.arange(count)
+        if len(self._tiles) > 1:  # The targets' tiles are multiplied twice, so they are to be few.
+            self._order = np.argsort(~np.isin(scorer.scored, queries.targets), kind="stable")
+        places = np.full(scorer.seed_side.shape[0], -1)
+        places[scorer.scored[self._order]] = np.arange(count)
+        self._queries = Queries(places[queries.seeds], queries.offsets, places[queries.targets], queries.groups)
+
+    def ranks(self, advance: Callable[[int], None] = lambda _: None) -> Ranks:
+        counts, pieces = np.zeros((2, len(self._queries)), np.int64), self._pieces
+        progress = np.diff(np.linspace(0, len(self._queries), len(self._tiles) + 1).astype(int)).tolist()
+        for tile, step in zip(self._tiles, progress, strict=True):
+            counts += np.hstack(in_threads(partial(Piece.counts, table=self._table(tile), tile=tile), pieces))
+            advance(step)
         above, not_below = counts
         return Ranks(above, not_below - above)
 
     def best_columns(self, count: int) -> Array:
-        """It holds the scores against all candidates at once, so it is for a few hundred queries."""
-        everything = slice(0, len(self._scorer.scored))
-        return np.vstack([best_columns(piece.scores(self._whole_table, everything), count) for piece in self._pieces])
+        """Each query's best places among the scored candidates. These must fit into one table."""
+        (tile,) = self._tiles
+        return np.vstack([best_columns(piece.scores(self._table(tile), tile), count) for piece in self._pieces])
 
     def _table(self, tile: slice) -> Array:
-        return self._whole_table if len(self._tiles) == 1 else self._scorer.table(self._sums.vectors, tile)
+        return self._whole_table if len(self._tiles) == 1 else self._scorer.table(self._sums.vectors, self._order[tile])
 
     @cached_property
     def _whole_table(self) -> Array:
@@ -60,22 +65,21 @@ class Counter:
     @cached_property
     def _pieces(self) -> list[Piece]:
         queries, weights, own = self._queries, self._sums.weights, self._own_scores()
-        targets, places = np.unique(queries.targets, return_inverse=True)
+        targets, places = np.unique(self._order[queries.targets], return_inverse=True)
         margins = (TIE * weights.sum(axis=1) * row_norms(self._scorer.vectors[targets])[places]).astype(np.float32)
         pieces = _even_slices(len(queries), PIECE_NUMBERS // self._tiles[0].stop)
-        return [Piece(weights[rows], queries[rows], own[rows], margins[rows]) for rows in pieces]
+        return [
+            Piece(weights[rows], queries[rows], own[rows] - margins[rows], own[rows] + margins[rows]) for rows in pieces
+        ]
 
     def _own_scores(self) -> Array:
-        """Each target's score, summed in the order that its rivals' are, so that equal vectors tie."""
+        """From the very tables that the rivals' come from. A product of another shape would round equal ones apart."""
         targets = self._queries.targets
-        if len(self._tiles) == 1:
-            return _one_column_each(self._sums.weights, self._whole_table, targets)
-        scores = []
-        for rows in _even_slices(len(targets), TARGETS_AT_ONCE):
-            sums = self._sums[rows]
-            table = self._scorer.table(sums.vectors, targets[rows])
-            scores.append(_one_column_each(sums.weights, table, np.arange(table.shape[1])))
-        return np.concatenate(scores)
+        scores = np.empty(len(targets), np.float32)
+        for tile in self._tiles:
+            if len(rows := np.flatnonzero((targets >= tile.start) & (targets < tile.stop))):
+                scores[rows] = _one_column_each(self._sums.weights[rows], self._table(tile), targets[rows] - tile.start)
+        return scores
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,8 @@ class Piece:
 
     weights: sparse.csr_array
     queries: Queries
-    own_scores: Array
-    margins: Array
+    lowest_tie: Array
+    highest_tie: Array
 
     def scores(self, table: Array, tile: slice) -> Array:
         """A query's seeds get -infinity."""
@@ -96,13 +100,11 @@ class Piece:
 
     def counts(self, table: Array, tile: slice) -> Array:
         """Two rows: how many of the tile are above each target, and how many are not below it."""
-        scores, targets = self.scores(table, tile), self.queries.targets
-        inside = (targets >= tile.start) & (targets < tile.stop)
-        scores[inside, targets[inside] - tile.start] = self.own_scores[inside]  # it always ties with itself
-        highest, lowest = self.own_scores + self.margins, self.own_scores - self.margins
-        with np.errstate():
+        scores = self.scores(table, tile)
+        with np.errstate():  # it restores the buffer's size
             np.setbufsize(UNBUFFERED_ROW)
-            return np.stack([count_rows(scores > highest[:, None]), count_rows(scores >= lowest[:, None])])
+            above, not_below = scores > self.highest_tie[:, None], scores >= self.lowest_tie[:, None]
+        return np.stack([count_rows(above), count_rows(not_below)])
 
 
 def count_rows(marks: Array) -> Array:
@@ -111,7 +113,7 @@ def count_rows(marks: Array) -> Array:
 
 
 def _one_column_each(weights: sparse.csr_array, table: Array, columns: Array) -> Array:
-    """Of `weights @ table`, the entry in each row's own column."""
+    """Of `weights @ table`, the entry in each row's own column, summed in the same order."""
     entries = table[weights.indices, np.repeat(columns, np.diff(weights.indptr))]
     return sparse.csr_array((weights.data, np.arange(weights.nnz), weights.indptr)) @ entries
 

@@ -1,12 +1,13 @@
 """Where each query's target ranks among the candidates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy import sparse
 
-from bench.evaluate.counting import TABLE_SCORES, Counter, count_rows
+from bench.evaluate.counting import TABLE_SCORES, Tally, count_rows
 from bench.evaluate.metrics import Ranks
-from bench.evaluate.scoring import BLOCK_SCORES, Scorer
+from bench.evaluate.scoring import BLOCK_SCORES, Scorer, Sums
 from methods.corpus import Array
 from methods.embeddings import Embeddings
 from methods.errors import UserError
@@ -14,6 +15,8 @@ from methods.validation import Queries
 
 MIN_BLOCK_QUERIES = 384
 """With fewer, much of the time goes to reading the candidates' vectors."""
+COLUMNS_PER_SEED = 16
+"""Adding one seed's score takes as long as multiplying about so many columns."""
 
 
 def rank(
@@ -23,28 +26,19 @@ def rank(
     advance: Callable[[int], None] = lambda _: None,
 ) -> Ranks:
     """Rank among `candidates` (sorted rows; by default all), less each query's seeds. `embeddings` must be checked."""
-    count = embeddings.vectors.shape[0]
-    candidates = np.arange(count) if candidates is None else candidates
+    candidates = np.arange(embeddings.vectors.shape[0]) if candidates is None else candidates
     scorer = Scorer(embeddings, candidates)
-    columns = np.full(count, -1)
-    columns[scorer.scored] = np.arange(len(scorer.scored))
 
     def others_among(items: Array) -> Array:
         return len(items) - np.bincount(queries.owners[np.isin(queries.seeds, items)], minlength=len(queries))
 
     # A target without a vector ties for last place. The loop overwrites all other queries.
-    above, tied = others_among(scorer.scored), others_among(candidates[columns[candidates] < 0])
-    answerable = np.flatnonzero(columns[queries.targets] >= 0)
-    step = _block_queries(scorer, queries[answerable])
-    for start in range(0, len(answerable), step):
-        places = answerable[start : start + step]
-        counter = Counter(scorer, queries[places], columns)
-        ranks = counter.ranks(advance)
-        if embeddings.reorder:
-            best = counter.best_columns(embeddings.shortlist)
-            ranks = _after_reordering(ranks, embeddings, queries[places], np.where(best >= 0, scorer.scored[best], -1))
+    above, tied = others_among(scorer.scored), others_among(candidates[~embeddings.present[candidates]])
+    answerable = np.flatnonzero(np.isin(queries.targets, scorer.scored))
+    for block, sums in _blocks(scorer, queries[answerable]):
+        places = answerable[block]
+        ranks = _ranks(scorer, queries[places], sums, advance)
         above[places], tied[places] = ranks.above, ranks.tied
-        del counter  # so that two tables are never held at once
     return Ranks(above, tied)
 
 
@@ -86,11 +80,47 @@ def _after_reordering(first: Ranks, embeddings: Embeddings, queries: Queries, sh
     return Ranks(above, tied)
 
 
-def _block_queries(scorer: Scorer, queries: Queries) -> int:
-    """All at once where they share seeds. A second stage needs each query's scores for all candidates together."""
-    if scorer.shares_seeds(queries) and not scorer.embeddings.reorder:
-        return len(queries)
+def _ranks(scorer: Scorer, queries: Queries, sums: Sums, advance: Callable[[int], None]) -> Ranks:
+    tally, embeddings = Tally(scorer, queries, sums), scorer.embeddings
+    if not embeddings.reorder:
+        return tally.ranks(advance)
+    ranks, best = tally.ranks(), tally.best_columns(embeddings.shortlist)
+    for block in _slices(scorer, queries):
+        shortlists = np.where(best[block] >= 0, scorer.scored[best[block]], -1)
+        second = _after_reordering(Ranks(ranks.above[block], ranks.tied[block]), embeddings, queries[block], shortlists)
+        ranks.above[block], ranks.tied[block] = second.above, second.tied
+        advance(len(shortlists))
+    return ranks
+
+
+def _blocks(scorer: Scorer, queries: Queries) -> Iterator[tuple[slice, Sums]]:
+    if _go_together(scorer, queries):
+        yield slice(None), scorer.sums_of_seeds(queries)
+        return
+    for place in _slices(scorer, queries):
+        block = queries[place]
+        # A seed's sparse row has fewer entries than a mean of several, and a bundle's queries share their seeds.
+        by_seed = sparse.issparse(scorer.vectors) and scorer.can_sum_seeds(block)
+        yield place, scorer.sums_of_seeds(block) if by_seed else scorer.whole_queries(block)
+
+
+def _go_together(scorer: Scorer, queries: Queries) -> bool:
+    """Whether to multiply all queries' seeds at once. Best-sellers are seeds of many queries, so that may save much."""
+    if not scorer.can_sum_seeds(queries):
+        return False
+    seeds, candidates = len(scorer.seeds_with_vectors(queries)), len(scorer.scored)
+    if seeds * candidates <= TABLE_SCORES:
+        return True
+    # It takes tiles then, which give no shortlists, and of which the targets' are multiplied twice.
+    products = seeds * (1 + len(np.unique(queries.targets)) / candidates)
+    additions = len(queries.seeds) * COLUMNS_PER_SEED / scorer.vectors.shape[1]
+    return not scorer.embeddings.reorder and products + additions < 0.75 * len(queries)
+
+
+def _slices(scorer: Scorer, queries: Queries) -> list[slice]:
+    """Of so few queries that their products with all candidates fit into one table."""
     candidates = max(len(scorer.scored), 1)
     efficient = max(BLOCK_SCORES // candidates, MIN_BLOCK_QUERIES)
     affordable = max(TABLE_SCORES // (2 * candidates), 1)
-    return min(efficient, affordable)
+    step = min(efficient, affordable)
+    return [slice(start, start + step) for start in range(0, len(queries), step)]

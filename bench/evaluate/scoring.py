@@ -14,7 +14,10 @@ from methods.products import SplitMatrix, SplitRows, product_of_used
 from methods.validation import Queries
 
 BLOCK_SCORES = 2**22
-NARROWEST_TO_SHARE, MOST_SEEDS_PER_QUERY = 128, 1.25
+NARROWEST_TO_SUM = 128
+"""Narrower vectors are multiplied sooner than their scores are added."""
+MOST_SEEDS_PER_QUERY = 1.25
+"""Distinct seeds. A few more than there are queries still pay, since a seed's row is often cheaper than a query's."""
 
 type Prepared = Array | SplitRows
 """Vectors in the form that `Scorer.table` multiplies."""
@@ -27,11 +30,6 @@ class Sums:
     weights: sparse.csr_array
     """Queries by vectors."""
     vectors: Prepared
-
-    def __getitem__(self, queries: Array | slice) -> Sums:
-        weights = self.weights[queries]
-        used, columns = np.unique(weights.indices, return_inverse=True)
-        return Sums(sparse.csr_array((weights.data, columns, weights.indptr)), self.vectors[used])
 
 
 class Scorer:
@@ -64,23 +62,24 @@ class Scorer:
             return self._split.split_alike(sparse.csr_array(vectors))
         return vectors.toarray() if sparse.issparse(vectors) else vectors
 
-    def table(self, vectors: Prepared, columns: Array | slice | None = None) -> Array:
+    def table(self, vectors: Prepared, columns: Array | None = None) -> Array:
         """The products with the scored candidates at `columns`, or with all."""
         if isinstance(vectors, SplitRows):
             return (self._split if columns is None else self._split[columns]).products_with(vectors)
         return vectors @ (self.vectors if columns is None else self.vectors[columns]).T
 
-    def shares_seeds(self, queries: Queries) -> bool:
-        """Whether summing the scores of single seeds is less work than a product for every query."""
-        if self.embeddings.encode_seeds or self.vectors.shape[1] < NARROWEST_TO_SHARE:
-            return False
-        return 0 < len(self._seeds_with_vectors(queries)) <= MOST_SEEDS_PER_QUERY * len(queries)
+    def whole_queries(self, queries: Queries) -> Sums:
+        each_its_own = sparse.eye_array(len(queries), dtype=np.float32, format="csr")
+        return Sums(each_its_own, self.prepared(unit_rows(self.query_vectors(queries))))
 
-    def sums(self, queries: Queries) -> Sums:
-        if not self.shares_seeds(queries):
-            each_its_own = sparse.eye_array(len(queries), dtype=np.float32, format="csr")
-            return Sums(each_its_own, self.prepared(unit_rows(self.query_vectors(queries))))
-        seeds = self._seeds_with_vectors(queries)
+    def can_sum_seeds(self, queries: Queries) -> bool:
+        """Whether a query's scores are a sum of its seeds', and those take no more work than its own."""
+        if self.embeddings.encode_seeds or self.vectors.shape[1] < NARROWEST_TO_SUM:
+            return False
+        return 0 < len(self.seeds_with_vectors(queries)) <= MOST_SEEDS_PER_QUERY * len(queries)
+
+    def sums_of_seeds(self, queries: Queries) -> Sums:
+        seeds = self.seeds_with_vectors(queries)
         vectors = self.seed_side[seeds]
         lengths, rows = row_norms(vectors), positions(seeds, queries.seeds)
         weights = np.where(rows >= 0, lengths[rows] / (lengths.max() or 1), 0).astype(np.float32)
@@ -89,7 +88,7 @@ class Scorer:
         symmetric = self.cosine and self.embeddings.queries is None and np.array_equal(seeds, self.scored)
         return Sums(by_query, self.prepared(self.vectors if symmetric else unit_rows(vectors)))
 
-    def _seeds_with_vectors(self, queries: Queries) -> Array:
+    def seeds_with_vectors(self, queries: Queries) -> Array:
         seeds = np.unique(queries.seeds)
         return seeds[self.embeddings.present[seeds]]
 

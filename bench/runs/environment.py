@@ -49,7 +49,7 @@ def hardware() -> str:
 
 def spare_the_collector() -> None:
     """For the command line. Imports make many lasting objects, which Python would search again and again."""
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(1_000_000)  # more than a command's imports make
     atexit.register(gc.freeze)  # spares the last search, when Python exits
 
 

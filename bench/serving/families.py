@@ -1,5 +1,7 @@
 """Candidates in families of variants, such as a product's sizes, with one vector that bounds each family's scores."""
 
+from collections import Counter
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,9 @@ from methods.products import DISTINCT_SHARE, ROUNDING, SPLIT_ROWS, SplitMatrix, 
 from methods.threads import in_threads
 
 MOST_VARYING = 16
+"""Each such column costs a step for every candidate that is scored on its own."""
+MOST_MEMBERS = 64
+"""All members of a query's best families are scored, so a larger family is cut into several."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,8 @@ class Families:
     members: sparse.csr_array
     """Families by candidates."""
     public: Array
-    """The columns that are not private. Those of `bounds` and `varying` are places among these."""
-    bounds: SplitMatrix
+    """The columns that are not private. Those of `vectors` and `varying` are places among these."""
+    vectors: SplitMatrix
     """Each family's vector, with its members' largest value in each varying column."""
     varying: Array
     shortfalls: Array
@@ -54,13 +59,13 @@ class Families:
         largest = values[firsts]
         np.maximum.at(largest, of_candidate, values)
         to_varying = marks(np.arange(len(varying)), varying, len(public))
-        bounds = pick_columns(candidates[firsts], public) + sparse.csr_array(largest - values[firsts]) @ to_varying
+        vectors = pick_columns(candidates[firsts], public) + sparse.csr_array(largest - values[firsts]) @ to_varying
         return cls(
             of_candidate=of_candidate,
             firsts=firsts,
             members=marks(of_candidate, np.arange(len(of_candidate)), len(of_candidate)),
             public=public,
-            bounds=SplitMatrix.of(bounds),
+            vectors=SplitMatrix.of(vectors),
             varying=varying,
             shortfalls=largest[of_candidate] - values,
             private=private,
@@ -69,6 +74,17 @@ class Families:
 
     def __len__(self) -> int:
         return len(self.firsts)
+
+
+def family_numbers(traits: Iterable[Hashable]) -> Array:
+    """Candidates with equal traits share a number. The numbers rise with each family's first member."""
+    seen: Counter[Hashable] = Counter()
+    numbers: dict[Hashable, int] = {}
+    found = []
+    for each in traits:
+        found.append(numbers.setdefault((each, seen[each] // MOST_MEMBERS), len(numbers)))
+        seen[each] += 1
+    return np.array(found)
 
 
 def _differing_columns(candidates: sparse.csr_array, others: Array) -> Array:

@@ -11,12 +11,13 @@ from scipy import sparse
 from bench.evaluate.best import Search, search_in_blocks
 from bench.evaluate.ranking import reordered
 from bench.evaluate.scoring import Scorer
+from bench.serving.families import family_numbers
 from bench.serving.orders import Orders
 from bench.serving.search import UnpreparedScorer, best_entries, quickest_search
 from bench.serving.shop import Shop
 from bench.serving.variants import VariantSearch
 from methods.baskets import marks
-from methods.corpus import CONTENT, Array
+from methods.corpus import CONTENT, Array, Input
 from methods.embeddings import pick_columns
 from methods.validation import Queries
 
@@ -125,11 +126,10 @@ class Suggester:
 
     def _family_numbers(self) -> Array:
         """Variants have the same content. Those never bought go apart, since a method may weigh their content more."""
-        rows = self.scorer.scored
+        rows, reads = self.scorer.scored, self.shop.served.experiment.plan.entry.reads
         items, were_bought = self.shop.items[rows], self._training_baskets.sales[rows] > 0
-        numbers: dict[tuple[str, str, str, bool], int] = {}
-        traits = zip(items.titles, items.categories, items.image_digests, were_bought.tolist(), strict=True)
-        return np.array([numbers.setdefault(each, len(numbers)) for each in traits])
+        images = [items.image_digests] if Input.IMAGE in reads or not reads else []
+        return family_numbers(zip(items.titles, items.categories, *images, were_bought.tolist(), strict=True))
 
     def _marks(self, queries: Queries) -> sparse.csr_array:
         return marks(queries.owners, queries.seeds, len(self.shop.items))

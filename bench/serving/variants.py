@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from bench.evaluate.best import search_in_blocks
-from bench.evaluate.counting import TIE
 from bench.evaluate.scoring import BLOCK_SCORES, Scorer
 from bench.serving.families import Families
 from bench.serving.search import best_entries
 from methods.corpus import Array
-from methods.embeddings import best_columns, pick_columns, row_norms
+from methods.embeddings import best_columns, pick_columns
+from methods.products import distinct_rows
 
 FEWEST_QUERIES = 32
 SPARE = 16
@@ -24,7 +24,7 @@ DIRECTIONS = 8
 class VariantSearch:
     """For sparse vectors.
 
-    Neighbouring queries that are equal in all public columns form a group, which is multiplied once with each family.
+    Queries that are equal in all public columns form a group, which is multiplied once with each family.
     The best members of its best families are its leaders. Each query then corrects the few scores that its own
     purchases touch. Where some other candidate might yet belong in the answer, the query is searched in full.
     """
@@ -37,8 +37,7 @@ class VariantSearch:
             return search_in_blocks(scorer, queries, count)
         public = pick_columns(queries, families.public)
         corrections = pick_columns(queries, families.private) @ families.private_columns
-        is_first = self._differs_from_last(public)
-        firsts, groups = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        firsts, groups = distinct_rows(public @ self._directions)
         columns, scores = np.empty((len(groups), count), np.int64), np.empty((len(groups), count), np.float32)
         step = max(8 * BLOCK_SCORES // len(scorer.scored), 1)
         for start in range(0, len(firsts), step):
@@ -49,17 +48,13 @@ class VariantSearch:
                 columns[unsure], scores[unsure] = search_in_blocks(scorer, queries[unsure], count)
         return columns, scores
 
-    def _differs_from_last(self, rows: sparse.csr_array) -> Array:
-        """By more than what counts as a tie. A few random directions show it far sooner than the rows themselves."""
-        sketches = rows @ self._directions
-        return np.append(True, row_norms(np.diff(sketches, axis=0)) > TIE * row_norms(sketches[1:]))
-
     @cached_property
     def _families(self) -> Families | None:
         return Families.of(self.candidates, self.family_numbers)
 
     @cached_property
     def _directions(self) -> Array:
+        """A few random ones tell sparse rows apart far sooner than all their columns do."""
         assert self._families
         return np.random.default_rng(0).normal(size=(len(self._families.public), DIRECTIONS))
 
@@ -76,7 +71,7 @@ class GroupScores:
 
     @classmethod
     def of(cls, groups: sparse.csr_array, families: Families) -> GroupScores:
-        bounds = families.bounds.products_with(families.bounds.split_alike(groups))
+        bounds = families.vectors.products_with(families.vectors.split_alike(groups))
         return cls(families, bounds, pick_columns(groups, families.varying).toarray())
 
     def best(self, groups: Array, corrections: sparse.csr_array, count: int) -> tuple[Array, Array, Array]:
@@ -95,17 +90,17 @@ class GroupScores:
         is_sure &= is_not_behind(self.bounds[groups, last_family], self.families.firsts[last_family])
         return columns, scores, is_sure & (self.weights >= 0).all(axis=1)[groups]
 
-    def _best_members(self, families: Array, count: int) -> tuple[Array, Array]:
-        """Of each group's row of `families`."""
-        members = self.families.members[families.ravel()]
-        by_group = sparse.csr_array((members.data, members.indices, members.indptr[:: families.shape[1]]))
-        return best_entries(self._scored(np.arange(len(families)), by_group), count)
+    def _best_members(self, chosen: Array, count: int) -> tuple[Array, Array]:
+        """`chosen` has a row of families for each group."""
+        members = self.families.members[chosen.ravel()]
+        by_group = sparse.csr_array((members.data, members.indices, members.indptr[:: chosen.shape[1]]))
+        return best_entries(self._scored(np.arange(len(chosen)), by_group), count)
 
     def _contenders(self, groups: Array, corrections: sparse.csr_array, leaders: Array, bar: Array) -> sparse.csr_array:
         """Each query's whole scores for its leaders, and for all that a correction may lift to its `bar`."""
         touched = corrections.tocoo()
-        bounds = self.bounds[groups[touched.row], self.families.of_candidate[touched.col]]
-        matters = bounds + touched.data.clip(min=0) >= bar[touched.row]
+        at_most = self.bounds[groups[touched.row], self.families.of_candidate[touched.col]] + touched.data.clip(min=0)
+        matters = at_most >= bar[touched.row]
         rows = np.append(touched.row[matters], np.repeat(np.arange(len(groups)), leaders.shape[1]))
         added = np.append(touched.data[matters], np.zeros(leaders.size, np.float32))
         contenders = sparse.csr_array((added, (rows, np.append(touched.col[matters], leaders))), corrections.shape)

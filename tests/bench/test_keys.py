@@ -13,6 +13,8 @@ import pytest
 
 import bench
 from bench.data.demo.shop import write_demo
+from bench.results.store import Store
+from bench.runs.task import protocol_code
 from methods import Profile, UserError
 from methods.plan import make_plan
 from methods.registry import discover
@@ -112,6 +114,12 @@ def test_a_plugin_cannot_change_what_the_next_method_sees(plugin, shop, tmp_path
     assert "read-only" in results["reason"]["shuffles"]
     alone = bench.run("cooccurrence", shop, settings="warm", out=tmp_path / "alone")
     assert results["ndcg@20"]["cooccurrence"] == alone["ndcg@20"][0]
+
+
+def test_todays_protocol_is_that_of_the_published_tables():
+    """If this fails, CONTRIBUTING.md says what to do."""
+    tables = Store(Path(__file__).parents[2] / "leaderboard").tables()
+    assert {table.board.conditions.protocol for table in tables} == {protocol_code()}
 
 
 def test_results_of_other_ranking_code_never_share_a_table(shop, tmp_path):

@@ -8,17 +8,23 @@ from scipy import sparse
 from bench.evaluate import counting, ranking
 from bench.evaluate.metrics import Ranks
 from bench.evaluate.ranking import rank, reordered
+from bench.evaluate.scoring import Scorer
 from bench.protocol.queries import leave_one_out
 from methods import Embeddings, UserError
 
 
-@pytest.fixture(params=["one table", "many tiles"])
+@pytest.fixture(params=["one table", "tiles", "blocks"])
 def any_tiling(request, monkeypatch):
-    if request.param == "many tiles":
+    if request.param != "one table":
         monkeypatch.setattr(counting, "TABLE_SCORES", 700)
-        monkeypatch.setattr(counting, "TARGETS_AT_ONCE", 40)
         monkeypatch.setattr(counting, "PIECE_NUMBERS", 300)
         monkeypatch.setattr(ranking, "TABLE_SCORES", 700)
+        in_tiles = request.param == "tiles"
+        monkeypatch.setattr(
+            ranking,
+            "_go_together",
+            lambda scorer, queries: in_tiles and not scorer.embeddings.reorder and scorer.can_sum_seeds(queries),
+        )
 
 
 def random_queries(rng, items, bundles=60):
@@ -100,6 +106,24 @@ def test_constant_vectors_score_exactly_at_chance(width, convert):
     queries = random_queries(rng, 203)
     ranks = rank(Embeddings(convert(np.tile(rng.normal(size=width), (203, 1)))).checked(203), queries)
     assert ranks.recall(20) == pytest.approx(20 / (203 - queries.sizes))
+
+
+def test_wide_flat_vectors_tie_with_their_copies_in_other_tiles(monkeypatch):
+    """As those of a collapsed model. Their sums show how a product's rounding depends on its shape."""
+    monkeypatch.setattr(counting, "TABLE_SCORES", 2**19)
+    monkeypatch.setattr(ranking, "TABLE_SCORES", 2**19)
+    vectors, queries = np.ones((1599, 1000)), leave_one_out(np.arange(4800) // 3, np.arange(4800) % 1599)
+    vectors[798:, 750:] = 3
+    found = rank(Embeddings(sparse.csr_array(vectors)).checked(1599), queries)
+    assert not found.above.any() and set(found.tied) == {798 - 2, 801 - 2}
+
+
+@pytest.mark.parametrize(("seeds_per_query", "together"), [(4, True), (400, False)])
+def test_tiles_are_used_only_where_they_save_work(monkeypatch, seeds_per_query, together):
+    monkeypatch.setattr(ranking, "TABLE_SCORES", 700)
+    members = np.arange(10 * 401 * 5) % 500
+    queries = leave_one_out(np.arange(len(members)) // (seeds_per_query + 1), members)
+    assert ranking._go_together(Scorer(Embeddings(np.ones((500, 256))), np.arange(500)), queries) == together
 
 
 @pytest.mark.parametrize("width", [12, 150])

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from bench.evaluate.scoring import Scorer
 from bench.serving import variants
-from bench.serving.families import Families
+from bench.serving.families import Families, family_numbers
 from methods import Embeddings
 
 ITEMS, TITLES, COUNT = 120, 30, 5
@@ -64,9 +64,14 @@ def test_only_variants_that_differ_by_rounding_share_their_product(monkeypatch, 
     assert in_full == searched_in_full
 
 
+def test_a_large_family_is_cut(monkeypatch):
+    monkeypatch.setattr("bench.serving.families.MOST_MEMBERS", 2)
+    assert family_numbers("abaaabca").tolist() == [0, 1, 0, 2, 2, 1, 3, 4]
+
+
 def test_a_familys_bound_by_hand():
     title, sales = [[1], [1], [1], [2]], [[3], [7], [0], [5]]
     families = Families.of(sparse.csr_array(np.hstack([title, sales, np.eye(4)]), dtype="f"), np.array([0, 0, 0, 1]))
-    assert families.bounds.dense_part.tolist() == [[1, 7], [2, 5]]
+    assert families.vectors.dense_part.tolist() == [[1, 7], [2, 5]]
     assert families.shortfalls.tolist() == [[4], [0], [7], [0]]
     assert families.private.tolist() == [2, 3, 4, 5]

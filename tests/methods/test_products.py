@@ -22,8 +22,8 @@ def test_a_split_matrix_multiplies_like_a_dense_one(monkeypatch, piece, seed):
     rows = rng.normal(size=(30, 60)) * (rng.random((30, 60)) < rng.choice([0, 0.4], (30, 1)))
     split, prepared = split_rows(matrix, rows)
     assert split.products_with(prepared) == pytest.approx(rows @ matrix.T, abs=1e-4)
-    some = np.array([7, 2, 7, 29])
-    assert split[50:90].products_with(prepared[some]) == pytest.approx(rows[some] @ matrix[50:90].T, abs=1e-4)
+    some = np.array([70, 2, 199])
+    assert split[some].products_with(prepared) == pytest.approx(rows @ matrix[some].T, abs=1e-4)
 
 
 @pytest.mark.parametrize("width", [5, 1500, 5003])
