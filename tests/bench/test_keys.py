@@ -127,7 +127,7 @@ def test_results_of_other_ranking_code_never_share_a_table(shop, tmp_path):
     for package in ("bench", "methods", "cirp"):
         shutil.copytree(Path(bench.__file__).parent.parent / package, tmp_path / package)
     with (tmp_path / "bench/evaluate/counting.py").open("a") as ranking:
-        ranking.write("\ndef count_rows(marks):\n    return marks.sum(axis=1) > 1\n")
+        ranking.write("\nTIE = 0.1\n")
     command = ["run", "--methods", "popularity", "--datasets", shop, "--settings", "warm", "--out", "out"]
     done = subprocess.run([sys.executable, "-m", "bench", *command], cwd=tmp_path, capture_output=True, text=True)
     assert "differ from this run in their protocol code" in done.stderr
