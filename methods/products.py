@@ -95,7 +95,7 @@ def _split(matrix: sparse.csr_array, full: Array, thin: Array) -> tuple[Array, s
 
 
 def distinct_rows(matrix: Array) -> tuple[Array, Array]:
-    """The rows that differ by more than rounding, and for each row the place of its like among them."""
+    """The numbers of the rows that differ by more than rounding, and for each row the place of its like among them."""
     own, leeway = np.arange(len(matrix)), ROUNDING * row_norms(matrix)
     along_any_direction = np.einsum("ij,j->i", matrix, np.cos(np.arange(matrix.shape[1])))
     order = np.argsort(along_any_direction, kind="stable")  # like rows become neighbours
@@ -104,7 +104,8 @@ def distinct_rows(matrix: Array) -> tuple[Array, Array]:
     first[order] = order[starts][np.cumsum(starts) - 1]
     differences = matrix[first]
     differences -= matrix
-    return np.unique(np.where(row_norms(differences) <= leeway, first, own), return_inverse=True)
+    is_like = row_norms(differences) <= leeway  # unlike rows may be neighbours too
+    return np.unique(np.where(is_like, first, own), return_inverse=True)
 
 
 def product_of_used(left: sparse.csr_array, right: Matrix) -> Matrix:

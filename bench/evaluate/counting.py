@@ -18,9 +18,11 @@ from methods.threads import in_threads
 from methods.validation import Queries
 
 TIE = 1e-6
-"""Scores this close, relative to the vectors' lengths, are equal: float32 products of equal vectors differ so much."""
+"""Scores this close, relative to the vectors' lengths, are equal: float32 products round by about so much."""
 TABLE_SCORES = 2**26
 """The most products that are held at once: 256 MB."""
+WIDEST_COPY = 2048
+"""Wider vectors are mostly sparse, and take far less room than their width."""
 UNBUFFERED_ROW = 1024
 """NumPy copies rows that are shorter than its buffer, which doubles the time of comparing them."""
 
@@ -33,9 +35,11 @@ class Tally:
 
     def __init__(self, scorer: Scorer, queries: Queries, sums: Sums) -> None:
         self._scorer, self._sums, count = scorer, sums, len(scorer.scored)
-        self._tiles = _even_slices(count, TABLE_SCORES // sums.weights.shape[1])
-        self._order = np.arange(count)
-        if len(self._tiles) > 1:  # The targets' tiles are multiplied twice, so they are to be few.
+        # Tiles are stretches of `_order`, and `_queries` holds places in that order, with -1 for other items.
+        self._tiles, self._order = [slice(0, count)], np.arange(count)
+        if (height := sums.weights.shape[1]) * count > TABLE_SCORES:
+            # A tile's vectors are copied. The targets' tiles are multiplied twice, so all targets go first.
+            self._tiles = _even_slices(count, TABLE_SCORES // max(height, min(scorer.vectors.shape[1], WIDEST_COPY)))
             self._order = np.argsort(~np.isin(scorer.scored, queries.targets), kind="stable")
         places = np.full(scorer.seed_side.shape[0], -1)
         places[scorer.scored[self._order]] = np.arange(count)
@@ -68,9 +72,10 @@ class Tally:
         targets, places = np.unique(self._order[queries.targets], return_inverse=True)
         margins = (TIE * weights.sum(axis=1) * row_norms(self._scorer.vectors[targets])[places]).astype(np.float32)
         pieces = _even_slices(len(queries), PIECE_NUMBERS // self._tiles[0].stop)
-        return [
-            Piece(weights[rows], queries[rows], own[rows] - margins[rows], own[rows] + margins[rows]) for rows in pieces
-        ]
+        originals = self._scorer.originals[self._order]
+        has_copies = np.bincount(originals)[originals[queries.targets]] > 1
+        lowest, highest = own - margins, own + margins
+        return [Piece(weights[at], queries[at], lowest[at], highest[at], originals, has_copies[at]) for at in pieces]
 
     def _own_scores(self) -> Array:
         """From the very tables that the rivals' come from. A product of another shape would round equal ones apart."""
@@ -90,6 +95,10 @@ class Piece:
     queries: Queries
     lowest_tie: Array
     highest_tie: Array
+    originals: Array
+    """For each candidate, a number that it shares with those that have the very same vector."""
+    has_copies: Array
+    """Marks the queries whose target's number is shared."""
 
     def scores(self, table: Array, tile: slice) -> Array:
         """A query's seeds get -infinity."""
@@ -101,6 +110,9 @@ class Piece:
     def counts(self, table: Array, tile: slice) -> Array:
         """Two rows: how many of the tile are above each target, and how many are not below it."""
         scores = self.scores(table, tile)
+        if self.has_copies.any():  # A wide, flat vector's product may round by more than a tie, by its column's place.
+            is_copy = self.originals[tile] == self.originals[self.queries.targets, None]
+            np.copyto(scores, self.lowest_tie[:, None], where=is_copy & (scores > -np.inf))
         with np.errstate():  # it restores the buffer's size
             np.setbufsize(UNBUFFERED_ROW)
             above, not_below = scores > self.highest_tie[:, None], scores >= self.lowest_tie[:, None]

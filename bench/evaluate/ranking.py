@@ -15,6 +15,8 @@ from methods.validation import Queries
 
 MIN_BLOCK_QUERIES = 384
 """With fewer, much of the time goes to reading the candidates' vectors."""
+WORTH_TILING = 0.75
+"""Tiles take more memory, so they must save at least a quarter of the work."""
 COLUMNS_PER_SEED = 16
 """Adding one seed's score takes as long as multiplying about so many columns."""
 
@@ -111,10 +113,10 @@ def _go_together(scorer: Scorer, queries: Queries) -> bool:
     seeds, candidates = len(scorer.seeds_with_vectors(queries)), len(scorer.scored)
     if seeds * candidates <= TABLE_SCORES:
         return True
-    # It takes tiles then, which give no shortlists, and of which the targets' are multiplied twice.
-    products = seeds * (1 + len(np.unique(queries.targets)) / candidates)
+    # So many need tiles, which give no shortlists. The work for each candidate, counted in products, would be:
+    products = seeds * (1 + len(np.unique(queries.targets)) / candidates)  # targets are multiplied twice
     additions = len(queries.seeds) * COLUMNS_PER_SEED / scorer.vectors.shape[1]
-    return not scorer.embeddings.reorder and products + additions < 0.75 * len(queries)
+    return not scorer.embeddings.reorder and products + additions < WORTH_TILING * len(queries)
 
 
 def _slices(scorer: Scorer, queries: Queries) -> list[slice]:

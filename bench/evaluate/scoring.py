@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
+from xxhash import xxh3_64_intdigest
 
 from methods.corpus import Array
 from methods.embeddings import Embeddings, Matrix, positions, row_norms, scale_rows, unit_rows
@@ -103,6 +105,16 @@ class Scorer:
             expected = (len(queries), self.vectors.shape[1])
             raise UserError(f"encode_seeds returned shape {vectors.shape}. Give finite values of shape {expected}.")
         return vectors
+
+    @cached_property
+    def originals(self) -> Array:
+        """For each scored candidate, a number that it shares with those that have the very same vector."""
+        if sparse.issparse(self.vectors):
+            data, columns, bounds = self.vectors.data, self.vectors.indices, self.vectors.indptr.tolist()
+            rows = (data[start:end].tobytes() + columns[start:end].tobytes() for start, end in pairwise(bounds))
+        else:
+            rows = (row.tobytes() for row in self.vectors)
+        return np.unique(np.fromiter(map(xxh3_64_intdigest, rows), np.uint64), return_inverse=True)[1].astype(np.int32)
 
     @cached_property
     def _split(self) -> SplitMatrix:

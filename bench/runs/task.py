@@ -26,7 +26,7 @@ from methods.method import Profile
 from methods.storage import digest
 
 SOURCES = TypeAdapter(tuple[Source, ...])
-SAME_PROTOCOL = {"83ba5113990056fc": "2b1d6ab5da1b84c2"}
+SAME_PROTOCOL = {"b49086169dfa1b64": "2b1d6ab5da1b84c2"}
 """From the digest of today's protocol code to the name of the published tables' protocol, whose ranks it gives.
 A quicker way to the same ranks thus keeps users' tables in use, while any other edit starts new ones."""
 

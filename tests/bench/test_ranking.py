@@ -98,13 +98,15 @@ def test_ties_give_the_mean_over_their_orders():
     assert ranks.ndcg(3) == pytest.approx([(1 / np.log2(3) + 1 / 2) / 3, 1, 0])
 
 
-@pytest.mark.parametrize("width", [1, 7, 513])
+@pytest.mark.parametrize("width", [1, 7, 384, 513, 1500])
+@pytest.mark.parametrize("is_flat", [False, True])
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 @pytest.mark.usefixtures("any_tiling")
-def test_constant_vectors_score_exactly_at_chance(width, convert):
+def test_constant_vectors_score_exactly_at_chance(width, is_flat, convert):
     rng = np.random.default_rng(1)
     queries = random_queries(rng, 203)
-    ranks = rank(Embeddings(convert(np.tile(rng.normal(size=width), (203, 1)))).checked(203), queries)
+    vector = np.ones(width) if is_flat else rng.normal(size=width)
+    ranks = rank(Embeddings(convert(np.tile(vector, (203, 1)))).checked(203), queries)
     assert ranks.recall(20) == pytest.approx(20 / (203 - queries.sizes))
 
 
