@@ -53,15 +53,20 @@ def test_the_width_of_hashed_vectors_costs_nothing(monkeypatch):
     assert not in_full
 
 
-@pytest.mark.parametrize(("noise", "searched_in_full"), [(1e-7, 0), (1e-4, ITEMS)])
-def test_only_variants_that_differ_by_rounding_share_their_product(monkeypatch, noise, searched_in_full):
+@pytest.mark.parametrize(("noise", "groups", "searched_in_full"), [(1e-7, TITLES, 0), (1e-4, 0, ITEMS)])
+def test_only_variants_that_differ_by_rounding_share_their_product(monkeypatch, noise, groups, searched_in_full):
     random = np.random.default_rng(0)
     vectors = random.normal(size=(TITLES, 64))[FAMILIES] * (1 + noise * random.normal(size=(ITEMS, 64)))
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    multiplied, of = [], variants.GroupScores.of
+    monkeypatch.setattr(
+        variants.GroupScores, "of", lambda rows, *rest: multiplied.append(rows.shape[0]) or of(rows, *rest)
+    )
 
-    _, scores, in_full = search(monkeypatch, Embeddings(sparse.csr_array(vectors), similarity="dot"), count=9)
+    _, scores, in_full = search(monkeypatch, Embeddings(sparse.csr_array(unit)), count=9)
 
-    np.testing.assert_allclose(scores, -np.sort(-vectors @ vectors.T)[:, :9], atol=1e-4)
-    assert in_full == searched_in_full
+    np.testing.assert_allclose(scores, -np.sort(-unit @ unit.T)[:, :9], atol=2e-6)
+    assert (sum(multiplied), in_full) == (groups, searched_in_full)
 
 
 def test_a_large_family_is_cut(monkeypatch):
