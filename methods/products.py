@@ -1,4 +1,4 @@
-"""Products of sparse matrices whose result is a dense table, on all cores."""
+"""Products of sparse matrices that are quicker than SciPy's own. Most give a dense table, on all cores."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -36,7 +36,7 @@ def test_tfidf_and_the_graphs_match_the_reference(real_data, tmp_path):
 
 
 def test_the_published_ranks_come_out_again(real_data, tmp_path):
-    """It holds `SAME_PROTOCOL` to its word, and shows that no tie is left to the processor."""
+    """It holds `SAME_PROTOCOL` to its word. On another kind of processor, it also checks the order of ties."""
     bench.run("popularity,cooccurrence,itemknn,tfidf", "food", out=tmp_path)
     published = {table.board.key: table.results for table in Store(Path(__file__).parents[2] / "leaderboard").tables()}
     compared = 0

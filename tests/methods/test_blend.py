@@ -64,10 +64,9 @@ def test_the_vectors_give_the_weighted_sum_of_the_parts_whatever_the_chunks(blen
     items, rows = blend.signals.context.corpus.items[:50], np.arange(50)
     sold, parts = blend.signals.purchases.sold(items.ids), blend.signals.parts(items, blend.signals.purchases)
     expected = sum(part.scores(rows, rows) * blend.weights.of(name, sold) for name, part in parts.items())
-    monkeypatch.setattr(signals, "CHUNK", 16)
+    monkeypatch.setattr("methods.fused.blend.parts.CHUNK", 16)
     found = blend.embed(items)
     assert blend.weights.sold != blend.weights.new
-    monkeypatch.setattr("methods.fused.blend.parts.CHUNK", 16)
     from_known = blend.embed(items, parts)
     assert abs(from_known.vectors - found.vectors).max() < 1e-4 and abs(from_known.queries - found.queries).max() < 1e-4
     assert (found.queries @ found.vectors.T).toarray() == pytest.approx(expected * found.present[:, None], abs=1e-3)

@@ -59,9 +59,13 @@ class Part:
 type Parts = dict[str, Part]
 
 
+def chunk_rows(item_count: int) -> list[slice]:
+    """One at least, so that no items still give the parts' names."""
+    return [slice(start, start + CHUNK) for start in range(0, max(item_count, 1), CHUNK)]
+
+
 def in_chunks(parts: Parts, item_count: int) -> Iterator[tuple[slice, Parts]]:
-    for start in range(0, max(item_count, 1), CHUNK):
-        rows = slice(start, start + CHUNK)
+    for rows in chunk_rows(item_count):
         yield rows, {name: Part(part.seeds[rows], part.candidates[rows], part.kind) for name, part in parts.items()}
 
 

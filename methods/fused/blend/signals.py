@@ -11,7 +11,7 @@ from methods.corpus import CONTENT, Array
 from methods.fused.blend.config import BASKET_MODELS, BlendConfig
 from methods.fused.blend.content import Content, Description
 from methods.fused.blend.encoders import affordable, encode
-from methods.fused.blend.parts import CHUNK, Part, Parts
+from methods.fused.blend.parts import Part, Parts, chunk_rows
 from methods.fused.blend.purchases import Purchases
 from methods.records import fitted_record
 
@@ -97,8 +97,7 @@ class Signals:
     def parts_in_chunks(self, items: Items, purchases: Purchases) -> Iterator[tuple[slice, Parts]]:
         encoded = encode(self.content.encoders, items, self.context)
         with self.context.progress("embedding", len(items)) as advance:
-            for start in range(0, max(len(items), 1), CHUNK):
-                rows = slice(start, start + CHUNK)
+            for rows in chunk_rows(len(items)):
                 chunk = items[rows]
                 description = self.content.describe(chunk, {name: vectors[rows] for name, vectors in encoded.items()})
                 yield rows, self._parts(chunk, description, purchases)
